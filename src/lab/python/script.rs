@@ -50,8 +50,8 @@ struct SolutionFile {
 
 pub fn looks_like_python(text: &str) -> bool {
     static PYTHON: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern =
-            r"(?m)^(?:def \w+ *\(|class \w+ *\(|import (?:torch|triton)|from (?:torch|triton)\b)";
+        // C++'s `import` ends with a semicolon.
+        let pattern = r"(?mR)^(?:def \w+ *\(|class \w+ *\(|import (?:torch|triton|[\w., ]+(?:#|$|; *\w))|from [\w.]+ import\b)";
         Regex::new(pattern).expect("a fixed pattern")
     });
     // CUDA may quote the Python that it replaces, in a comment.
@@ -207,6 +207,10 @@ mod tests {
     fn python_is_told_from_cuda_even_where_each_quotes_the_other() {
         for python in [
             "def run(x): return x",
+            "import os, sys, torch\r\nprint(1)",
+            "import numpy as np  # arrays",
+            "import os; print(1)",
+            "from cupy.cuda import Stream",
             "# define a kernel\nimport torch\ns = '''\n#include <a>\n'''",
         ] {
             assert!(looks_like_python(python), "{python}");
@@ -215,6 +219,7 @@ mod tests {
             "/*\ndef run(x):\n*/",
             "#include <a>\n/*\nimport torch\n*/",
             "class A : B {};",
+            "import std; // a module\nint main() {}",
         ] {
             assert!(!looks_like_python(cuda), "{cuda}");
         }
