@@ -136,6 +136,7 @@ impl Lab {
         );
         if matches!(code, Code::Source(source) if source.is_python()) {
             self.prepare_for_python(&mut command, task)?;
+            self.offer_bytecode(&mut command, task)?;
         }
         if code.is_hip() {
             self.prepare_for_hip(&mut command, task)?;
@@ -149,11 +150,7 @@ impl Lab {
 impl Run {
     /// Why the run counts as failed, if it does.
     pub fn failure(&self) -> Option<String> {
-        let complaint = self
-            .outcome
-            .stderr
-            .lines()
-            .find(|line| !line.trim().is_empty());
+        let complaint = complaint_in(&self.outcome.stderr);
         let complaint = complaint.map(|line| format!(": {}", crate::text::clip(line, 300)));
         let complaint = complaint.unwrap_or_default();
         let difference = self.metrics.get("max_abs_diff");
@@ -171,4 +168,13 @@ impl Run {
             nan.map(|difference| format!("printed max_abs_diff={difference}"))
         }
     }
+}
+
+/// The last exception of a Python program, or else the first line.
+fn complaint_in(stderr: &str) -> Option<&str> {
+    let traceback = stderr.rsplit_once("Traceback (most recent call last):");
+    let is_flush = |line: &&str| line.starts_with(|first: char| !first.is_whitespace());
+    traceback
+        .and_then(|(_, frames)| frames.lines().find(is_flush))
+        .or_else(|| stderr.lines().find(|line| !line.trim().is_empty()))
 }

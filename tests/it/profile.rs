@@ -390,6 +390,24 @@ fn counters_name_each_planted_fault_and_spare_the_tuned_lanes() {
 }
 
 #[test]
+fn counters_point_at_a_line_of_a_triton_kernel() {
+    if !has_gpu() || !has_tool("ncu") || !has_torch() {
+        return;
+    }
+    let project = Project::new();
+    let mut client = project.serve();
+    let source = read("faults/strided_transpose.py");
+    let call = json!({"source": source, "problem": "transpose_f32", "shapes": ["4096x4096"]});
+    let run = client.json("evaluate_kernel", call);
+    assert_eq!(run["verdict"], "passed", "{run}");
+    let case = json!({"expect": "Uncoalesced (strided) global stores", "arguments": {"run_id": run["run_id"]}});
+    println!(
+        "Triton: {}",
+        check(&mut client, &case).unwrap_or_else(|reply| panic!("{reply}"))
+    );
+}
+
+#[test]
 fn the_sanitizer_finds_a_missing_barrier_and_a_stray_read() {
     if !has_gpu() || !has_tool("sanitizer") {
         return;

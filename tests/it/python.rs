@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Project, has_card, has_torch, nvcc, windows};
+use crate::support::{Client, Project, has_card, has_sandbox, has_torch, nvcc, windows};
 
 /// `None` without PyTorch or nvcc.
 fn judging() -> Option<Project> {
@@ -220,6 +220,49 @@ fn defines_replace_constants_and_a_script_runs_in_the_sandbox() {
     );
     let flagged = json!({"path": "my script.py", "flags": ["-O3"]});
     client.refuses("compile_kernel", flagged, "are for nvcc");
+}
+
+#[test]
+fn pytorch_without_bytecode_is_compiled_once_into_a_cache_that_no_script_can_write() {
+    if !has_torch() || !has_sandbox() {
+        return;
+    }
+    let project = Project::new().without_gpu();
+    let packages = project.path("my packages");
+    let project = project.with_env("PYTHONPATH", packages.to_str().unwrap());
+    let install = |code: &str| project.write("my packages/torch/__init__.py", code);
+    let script = "import os, sys, torch\nprint(f'edition={torch.EDITION}')\n\
+                  print(f'redirected={int(bool(sys.pycache_prefix))}')\n\
+                  print(f'compiled={os.stat(torch.__cached__).st_mtime_ns % 10**15}')\n\
+                  try: open(torch.__cached__, 'ab')\nexcept OSError: print('refused=1')\n";
+    let run = || {
+        project
+            .serve()
+            .json("run_kernel", json!({"source": script}))
+    };
+
+    install("raise ImportError('half installed')");
+    assert_eq!(
+        run()["reason"],
+        "exited with code 1: ImportError: half installed"
+    );
+
+    install("EDITION = 1");
+    let first = run()["metrics"].take();
+    assert_eq!(
+        json!([first["edition"], first["redirected"], first["refused"]]),
+        json!([1, 1, 1])
+    );
+    assert!(!packages.join("torch/__pycache__").exists());
+
+    install("EDITION = 22");
+    let upgraded = run()["metrics"].take();
+    assert_eq!(upgraded["edition"], 22);
+    assert_eq!(upgraded["compiled"], first["compiled"]);
+
+    let mut compile = std::process::Command::new("python3");
+    crate::support::run(compile.args(["-m", "compileall"]).arg(&packages));
+    assert_eq!(run()["metrics"]["redirected"], 0);
 }
 
 #[test]

@@ -117,9 +117,14 @@ impl Lab {
 
     /// Starts as many as are wanted, or `at_least`.
     pub(super) fn keep_spares(&self, at_least: usize, task: &Task) -> Result<()> {
+        let wanted = self.spares.wanted.max(at_least);
+        if wanted > 0 {
+            // It can take seconds, and a wait for the lock below cannot be cancelled.
+            self.bytecode(task)?;
+        }
         let mut ready = task::lock(&self.spares.ready);
         ready.retain(|spare| spare.job.is_standing_by() && spare.started.elapsed() < LIFETIME);
-        while ready.len() < self.spares.wanted.max(at_least) {
+        while ready.len() < wanted {
             ready.push_back(self.start_python(None, true, task)?);
         }
         Ok(())
@@ -166,6 +171,7 @@ impl Lab {
         let policy = session::policy(root.path(), &folder);
         let mut command = self.command(String::new(), words.map(str::to_owned).into(), policy);
         self.prepare_for_python(&mut command, task)?;
+        self.offer_bytecode(&mut command, task)?;
         command.slurm.take_if(|_| !on_gpu);
         session::prepare(
             &mut command,

@@ -18,7 +18,7 @@ const INSTALL_HINT: &str = "Triton and PyTorch code needs Python 3.10 and PyTorc
 
 /// It imports nothing of PyTorch, which would take seconds.
 const QUESTION: &str = r#"
-import importlib.metadata as metadata, importlib.util, json, site, sys
+import importlib.metadata as metadata, importlib.util, json, os, site, sys
 if sys.version_info < (3, 10): sys.exit("it is Python %d.%d" % sys.version_info[:2])
 torch = importlib.util.find_spec("torch")
 if not torch or not torch.origin: sys.exit("it has no PyTorch")
@@ -27,6 +27,7 @@ for name in ("torch", "triton"):
     try: versions.append(name + " " + metadata.version(name))
     except metadata.PackageNotFoundError: pass
 print(json.dumps({"program": sys.executable, "versions": ", ".join(versions), "torch": torch.origin,
+    "has_bytecode": os.path.exists(torch.cached or ""),
     "user_base": site.getuserbase(), "paths": [sys.prefix, sys.base_prefix, *sys.path]}))
 "#;
 
@@ -34,6 +35,8 @@ pub struct Interpreter {
     pub program: PathBuf,
     /// Such as `Python 3.12.3, torch 2.11.0, triton 3.6.0`.
     pub versions: String,
+    /// Whether PyTorch's modules have been compiled where they are installed.
+    pub(super) has_bytecode: bool,
     pub(super) user_base: PathBuf,
     /// The operator's `PYTHONPATH`.
     pub(super) extra_paths: Vec<PathBuf>,
@@ -47,6 +50,7 @@ struct Answer {
     program: PathBuf,
     versions: String,
     torch: PathBuf,
+    has_bytecode: bool,
     user_base: PathBuf,
     paths: Vec<PathBuf>,
 }
@@ -124,6 +128,7 @@ impl Interpreter {
             readable: readable.chain([packages.to_owned()]).collect(),
             program: answer.program,
             versions: answer.versions,
+            has_bytecode: answer.has_bytecode,
             user_base: answer.user_base,
             extra_paths,
         }))

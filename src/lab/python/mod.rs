@@ -1,5 +1,6 @@
 //! Python code: the user's interpreter, and the files that make up a program.
 
+mod bytecode;
 mod interpreter;
 mod script;
 
