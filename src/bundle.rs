@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 use include_dir::{Dir, DirEntry, include_dir};
 
 use crate::error::{IoContext, Result};
-use crate::text;
+use crate::files::{self, Audience};
+use crate::{made, text};
 
 pub static KNOWLEDGE: Dir<'_> = include_dir!("$OUT_DIR/knowledge");
 pub static KERNELS: Dir<'_> = include_dir!("$OUT_DIR/kernels");
@@ -41,7 +42,8 @@ pub fn has_kernel_file(path: &str) -> bool {
     inner.is_ok_and(|inner| KERNELS.get_file(inner).is_some())
 }
 
-/// Writes `kernels/` to disk for the compiler, once for each content, and returns its parent.
+/// Writes `kernels/` to disk for the compiler, once for each content, and returns its parent. A file
+/// that a cleaner has removed since, or a crash cut short, is written again.
 pub fn unpack_kernels(cache: &Path) -> Result<PathBuf> {
     static VERSION: LazyLock<String> = LazyLock::new(|| {
         let files = files(&KERNELS, "").into_iter();
@@ -51,9 +53,18 @@ pub fn unpack_kernels(cache: &Path) -> Result<PathBuf> {
     let parent = cache.join("bundled");
     let root = parent.join(&*VERSION);
     if root.is_dir() {
+        for (name, bytes) in files(&KERNELS, "") {
+            let path = root.join("kernels").join(name);
+            if !path
+                .metadata()
+                .is_ok_and(|found| found.len() == bytes.len() as u64)
+            {
+                files::publish(&path, bytes, Audience::Owner)?;
+            }
+        }
         return Ok(root);
     }
-    let staging = crate::files::temporary_folder(&parent)?;
+    let staging = made::temporary_folder(&parent)?;
     let kernels = staging.path().join("kernels");
     fs::create_dir(&kernels).at(&kernels)?;
     KERNELS.extract(&kernels).at(&kernels)?;

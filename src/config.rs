@@ -12,7 +12,8 @@ use serde::Deserialize;
 use self::executor::Slurm;
 use crate::error::{Error, Result};
 use crate::mounts::Mount;
-use crate::{files, home, task, text};
+use crate::screen::{Screen, real_path};
+use crate::{files, home, privacy, task, text};
 
 const MIB: usize = 1 << 20;
 
@@ -36,6 +37,8 @@ pub struct Config {
     pub cupti: bool,
     /// Further folders that the sandbox may read.
     pub allow_read: Vec<PathBuf>,
+    /// Whether to profile where the profiled program cannot be kept from other programs' sockets.
+    pub allow_sockets: bool,
     pub gpus: Vec<String>,
     /// Set if GPU work goes through Slurm.
     pub slurm: Option<Slurm>,
@@ -64,6 +67,8 @@ pub struct Settings {
     pub no_cupti: bool,
     #[serde(alias = "allow-read")]
     pub allow_read: Vec<PathBuf>,
+    #[serde(alias = "allow-sockets")]
+    pub allow_sockets: bool,
     #[serde(deserialize_with = "executor::card_names")]
     pub gpus: Vec<String>,
     pub executor: Option<String>,
@@ -152,7 +157,7 @@ impl Config {
         let slurm = file
             .slurm
             .if_chosen(flags.executor.or(file.executor).as_deref(), &gpus)?;
-        let too_wide = cwd.parent().is_none() || xdg.is_some_and(|xdg| xdg.home_dir() == cwd);
+        let too_wide = home::is_within(&cwd);
         Ok(Self {
             cache,
             data,
@@ -172,6 +177,7 @@ impl Config {
             sandbox: !(flags.no_sandbox || file.no_sandbox),
             cupti: !(flags.no_cupti || file.no_cupti),
             allow_read: [file.allow_read, flags.allow_read].concat(),
+            allow_sockets: flags.allow_sockets || file.allow_sockets,
             gpus,
             slurm,
             limits: file.limits,
@@ -187,7 +193,7 @@ impl Config {
                 folder.display()
             ))),
             None => Err(Error::unavailable(
-                "there is no workspace, because Warpsmith was started in / or the home folder. \
+                "there is no workspace, because Warpsmith was started in the home folder or above it. \
                  Start it with --workspace DIR, or pass the code as `source`.",
             )),
         }
@@ -195,7 +201,22 @@ impl Config {
 
     /// Resolves a `path` argument.
     pub fn in_workspace(&self, path: &str) -> Result<PathBuf> {
-        files::resolve_within(self.workspace()?, path, "the workspace")
+        let workspace = self.workspace()?;
+        self.screen().admit(&workspace.join(path), path)?;
+        files::resolve_within(workspace, path, "the workspace")
+    }
+
+    /// What is out of reach in the workspace.
+    pub fn screen(&self) -> Screen {
+        let state = privacy::places(&self.cache, &self.data);
+        Screen::new(&state, &self.allow_read).over(self.workspace().ok())
+    }
+
+    /// The same for a folder that the operator named, which is in reach wherever it lies.
+    pub fn screen_around(&self, folder: &Path) -> Screen {
+        let (screen, real) = (self.screen(), real_path(folder));
+        let is_hidden = screen.hides(&real);
+        screen.over(is_hidden.then_some(&real))
     }
 
     pub fn read_manifest(&self, path: &Path) -> Result<String> {
@@ -207,8 +228,8 @@ impl Settings {
     fn read(path: &Path) -> Result<Self> {
         let fail = |why: String| Error::bad_input(format!("{}: {why}", path.display()));
         let bytes = std::fs::read(path).map_err(|error| fail(error.to_string()))?;
-        let settings: Self =
-            toml::from_str(&text::decode(&bytes)).map_err(|error| fail(error.to_string()))?;
+        let toml = text::decode_exactly(&bytes).map_err(|why| fail(why.to_string()))?;
+        let settings: Self = toml::from_str(&toml).map_err(|error| fail(error.to_string()))?;
         settings.limits.check().map_err(fail)?;
         Ok(settings.relative_to(path.parent().unwrap_or(Path::new("/"))))
     }
@@ -235,11 +256,7 @@ impl Settings {
                     .map(|(CorpusSetting::Folder(path) | CorpusSetting::Table { path, .. })| path),
             );
         for path in paths {
-            // Clients start the server without a shell, so nobody else expands a tilde.
-            *path = match (path.strip_prefix("~"), std::env::home_dir()) {
-                (Ok(rest), Some(home)) => home.join(rest),
-                _ => base.join(&*path),
-            };
+            *path = base.join(home::expand(path));
         }
         self
     }

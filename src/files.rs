@@ -1,18 +1,29 @@
 //! Reading users' files, and writing and locking our own.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
-use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, IoContext, Result};
 use crate::task::Task;
-use crate::text;
+use crate::{privacy, text};
 
-/// Reads a user's text file, refusing one over `max_bytes`, the value of the setting `limit`.
+/// Reads a user's text file, refusing one that is not UTF-8, or is over `max_bytes`, the value of
+/// the setting `limit`.
 pub fn read_text(path: &Path, max_bytes: usize, limit: &str) -> Result<String> {
+    let text = text::decode_exactly(&read_bytes(path, max_bytes, limit)?);
+    text.map_err(|why| Error::bad_input(format!("{}: {why}", path.display())))
+}
+
+/// The same for code, whose comments may be in any encoding.
+pub fn read_code(path: &Path, max_bytes: usize, limit: &str) -> Result<String> {
+    read_bytes(path, max_bytes, limit).map(|bytes| text::decode(&bytes))
+}
+
+pub fn read_bytes(path: &Path, max_bytes: usize, limit: &str) -> Result<Vec<u8>> {
     let fail = |why: String| Error::bad_input(format!("{}: {why}", path.display()));
     let mut bytes = Vec::new();
     File::open(path)
@@ -23,7 +34,7 @@ pub fn read_text(path: &Path, max_bytes: usize, limit: &str) -> Result<String> {
             "larger than the limit of {max_bytes} bytes (limits.{limit})"
         )));
     }
-    Ok(text::decode(&bytes))
+    Ok(bytes)
 }
 
 /// Parses JSON, naming the file, line, column and key of whatever is wrong.
@@ -37,36 +48,70 @@ pub fn parse_json<T: DeserializeOwned>(name: &str, json: &str) -> Result<T> {
     Ok(value)
 }
 
-/// Writes a file for this user alone, so that a reader sees all of it or none of it.
+/// Who may read a file that we write.
+#[derive(Clone, Copy)]
+pub enum Audience {
+    Owner,
+    /// Others too, as far as the user's umask allows.
+    Anyone,
+}
+
+/// Writes a file of ours, so that a reader sees all of it or none of it.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    replace(path, bytes, &tempfile::Builder::new())
-}
-
-/// The same for a file that others may read, as far as the umask allows. It makes the folders too.
-pub fn publish(path: &Path, bytes: &[u8]) -> Result<()> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    path.parent().map_or(Ok(()), fs::create_dir_all).at(path)?;
-    replace(path, bytes, &builder)
-}
-
-fn replace(path: &Path, bytes: &[u8], builder: &tempfile::Builder) -> Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    let mut file = builder.tempfile_in(folder).at(folder)?;
-    file.write_all(bytes).at(path)?;
+    let file = staged(path, bytes)?;
     file.persist(path).map_err(|failed| failed.error).at(path)?;
     Ok(())
 }
 
+/// The same among the user's files. It makes the folders too, and a file keeps its mode.
+pub fn publish(path: &Path, bytes: &[u8], audience: Audience) -> Result<()> {
+    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    make_folders(target.parent().unwrap_or(Path::new("")), audience)?;
+    let file = staged(&target, bytes)?;
+    let mode = target.metadata().map(|old| old.permissions());
+    let mode = mode.unwrap_or_else(|_| audience.mode(0o666));
+    file.as_file().set_permissions(mode).at(path)?;
+    let kept = file.persist(&target).map_err(|failed| failed.error);
+    kept.map(drop).at(path)
+}
+
+pub fn make_folders(path: &Path, audience: Audience) -> Result<()> {
+    let is_missing = |folder: &&Path| !folder.exists() && !folder.as_os_str().is_empty();
+    let missing: Vec<&Path> = path.ancestors().take_while(is_missing).collect();
+    fs::create_dir_all(path).at(path)?;
+    for folder in missing {
+        // A shared project's folders hand down their group through a bit of the mode.
+        let inherited = folder.metadata().at(folder)?.mode() & !0o777;
+        let mode = inherited | audience.mode(0o777).mode();
+        fs::set_permissions(folder, Permissions::from_mode(mode)).at(folder)?;
+    }
+    Ok(())
+}
+
+impl Audience {
+    fn mode(self, widest: u32) -> Permissions {
+        match self {
+            Self::Owner => Permissions::from_mode(widest & 0o700),
+            Self::Anyone => privacy::as_the_user_likes(widest),
+        }
+    }
+}
+
+fn staged(path: &Path, bytes: &[u8]) -> Result<tempfile::NamedTempFile> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let mut file = tempfile::NamedTempFile::new_in(folder).at(folder)?;
+    file.write_all(bytes).at(path)?;
+    Ok(file)
+}
+
 /// Reads a regular file under `root`, which must be canonical, into a buffer that is reused. A
-/// symlink is followed only if it stays inside.
+/// symlink is followed only if it stays inside. Returns the file's real path.
 pub fn read_within(
     root: &Path,
     path: &Path,
     max_bytes: usize,
     buffer: &mut Vec<u8>,
-) -> std::io::Result<()> {
+) -> std::io::Result<PathBuf> {
     let full = root.join(path);
     // Resolving the whole path costs more than reading a small file does.
     let mut steps = full.ancestors().take(path.components().count());
@@ -74,15 +119,13 @@ pub fn read_within(
         step.symlink_metadata()
             .map(|found| plain && !found.is_symlink())
     })?;
+    let full = if is_plain { full } else { full.canonicalize()? };
     let found = full.metadata()?;
-    if !(is_plain || full.canonicalize()?.starts_with(root))
-        || !found.is_file()
-        || found.len() > max_bytes as u64
-    {
+    if !full.starts_with(root) || !found.is_file() || found.len() > max_bytes as u64 {
         return Err(std::io::ErrorKind::InvalidInput.into());
     }
     buffer.clear();
-    File::open(full)?.read_to_end(buffer).map(drop)
+    File::open(&full)?.read_to_end(buffer).map(|_| full)
 }
 
 /// Whether a path from a git tree can be written under a folder without leaving it.
@@ -107,27 +150,6 @@ pub fn folder_bytes(folder: &Path) -> u64 {
         .filter(|file| file.is_file())
         .map(|file| file.len())
         .sum()
-}
-
-/// A new folder under `parent`, removed on drop. Those that killed processes left there go too,
-/// once they are older than any job can be.
-pub fn temporary_folder(parent: &Path) -> Result<tempfile::TempDir> {
-    const PREFIX: &str = "tmp";
-    const ABANDONED: Duration = Duration::from_secs(3 * 86_400);
-    fs::create_dir_all(parent).at(parent)?;
-    for entry in fs::read_dir(parent).at(parent)?.flatten() {
-        let age = entry
-            .metadata()
-            .ok()
-            .and_then(|found| found.modified().ok()?.elapsed().ok());
-        if entry.file_name().to_string_lossy().starts_with(PREFIX) && age > Some(ABANDONED) {
-            let _ = fs::remove_dir_all(entry.path());
-        }
-    }
-    tempfile::Builder::new()
-        .prefix(PREFIX)
-        .tempdir_in(parent)
-        .at(parent)
 }
 
 /// Resolves a caller's path, symlinks included, and refuses one that leaves `root`.

@@ -1,4 +1,4 @@
-//! Where state goes when the operator names no folder, even in an empty environment.
+//! The user's home folder, and where state goes when there is none.
 
 use std::fs::DirBuilder;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -8,6 +8,7 @@ use etcetera::BaseStrategy;
 use etcetera::base_strategy::Xdg;
 
 use crate::error::{Error, Result};
+use crate::screen::real_path;
 
 /// The user's folders. Without `HOME` they come from the user database, which may have no entry,
 /// as in a container, or name a folder such as `/nonexistent`.
@@ -15,6 +16,22 @@ pub fn xdg() -> Option<Xdg> {
     let is_set = |key| std::env::var_os(key).is_some_and(|value| !value.is_empty());
     let is_meant = is_set("HOME") || is_set("XDG_DATA_HOME");
     (Xdg::new().ok()).filter(|xdg| is_meant || xdg.home_dir().is_dir())
+}
+
+/// Whether a folder is the home or lies above it, by whichever links either is named.
+pub fn is_within(folder: &Path) -> bool {
+    let (folder, home) = (real_path(folder), std::env::home_dir().unwrap_or_default());
+    let mut above = home.ancestors().filter(|step| step.is_absolute());
+    folder.parent().is_none() || above.any(|step| real_path(step).starts_with(&folder))
+}
+
+/// Puts the home in place of a leading `~`. Clients start the server without a shell, so nobody
+/// else does.
+pub fn expand(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
+    }
 }
 
 /// A stand-in for a user who has no home: the same folder at each start, until the system clears it.

@@ -6,19 +6,25 @@
 mod bundle;
 mod cli;
 mod config;
+mod dtype_names;
 mod error;
 mod exec;
 mod files;
 mod hardware;
 mod home;
+mod keys;
 mod knowledge;
 mod lab;
+mod made;
 mod mcp;
 mod mounts;
+mod privacy;
 mod routing;
+mod screen;
 mod task;
 mod text;
 mod tools;
+mod typed;
 mod upstream;
 
 pub use cli::main;

@@ -52,9 +52,21 @@ pub enum Origin {
     Import,
 }
 
-/// A later mount replaces an earlier one of the same name.
 pub fn all(config: &Config) -> Result<Vec<Mount>> {
-    let remembered = List::read(config)?.corpora.into_iter().map(|corpus| Mount {
+    with_settings(List::read(config)?.corpora, config)
+}
+
+/// For a reader, who can do without the remembered corpora: the mounts, and why those are missing.
+pub fn available(config: &Config) -> Result<(Vec<Mount>, Option<String>)> {
+    match List::read(config) {
+        Ok(list) => Ok((with_settings(list.corpora, config)?, None)),
+        Err(error) => Ok((with_settings(Vec::new(), config)?, Some(error.message))),
+    }
+}
+
+/// A later mount replaces an earlier one of the same name.
+fn with_settings(remembered: Vec<Remembered>, config: &Config) -> Result<Vec<Mount>> {
+    let remembered = remembered.into_iter().map(|corpus| Mount {
         name: corpus.name,
         folder: config.data.join(corpus.folder),
         local: corpus.local,
@@ -118,19 +130,30 @@ impl List {
             version: u32,
         }
         let file = list_file(config);
-        if !file.exists() {
+        if file.symlink_metadata().is_err() {
             return Ok(Self {
                 version: LIST_VERSION,
                 corpora: Vec::new(),
             });
         }
-        let (name, json) = (file.display().to_string(), config.read_manifest(&file)?);
-        match files::parse_json::<Versioned>(&name, &json)?.version {
-            LIST_VERSION => files::parse_json(&name, &json),
-            other => Err(Error::bad_input(format!(
-                "{name} has format {other}, which needs a newer Warpsmith"
-            ))),
+        let name = file.display().to_string();
+        let damaged = |error: Error| {
+            Error::unavailable(format!(
+                "the list of added corpora cannot be read ({error}), and was left as it is. Mend it, \
+                 or move it away and add the corpora again; their files are untouched."
+            ))
+        };
+        let json = config.read_manifest(&file).map_err(damaged)?;
+        let Versioned { version } = files::parse_json(&name, &json).map_err(damaged)?;
+        if version != LIST_VERSION {
+            return Err(Error::unavailable(format!(
+                "{name} has format {version}, which needs a newer Warpsmith"
+            )));
         }
+        let list: Self = files::parse_json(&name, &json).map_err(damaged)?;
+        let named = (list.corpora.iter()).try_for_each(|corpus| check_name(&corpus.name));
+        named.map_err(|error| damaged(error.context(&name)))?;
+        Ok(list)
     }
 
     pub fn write(&self, config: &Config) -> Result<()> {

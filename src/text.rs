@@ -6,9 +6,55 @@ use sha2::{Digest, Sha256};
 
 /// Decodes a text file however it was saved: with a byte-order mark, in UTF-16, with CRLF, or
 /// with CR alone. Among other line ends a lone CR is content, as it is to git.
+///
+/// Bytes that are not UTF-8 become U+FFFD. That suits code, where they are in comments.
 pub fn decode(bytes: &[u8]) -> String {
-    let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
+    with_plain_line_ends(&encoding_rs::UTF_8.decode(bytes).0)
+}
+
+/// The same for a file of which every word counts. The error says where it stops being UTF-8.
+pub fn decode_exactly(bytes: &[u8]) -> Result<String, String> {
+    let (text, _, is_garbled) = encoding_rs::UTF_8.decode(bytes);
+    if is_garbled {
+        let good = text.split('\u{fffd}').next().unwrap_or_default();
+        let line = good.matches('\n').count() + 1;
+        return Err(format!("line {line} is not UTF-8: save the file as UTF-8"));
+    }
+    Ok(with_plain_line_ends(&text))
+}
+
+fn with_plain_line_ends(text: &str) -> String {
     text.replace(if text.contains('\n') { "\r\n" } else { "\r" }, "\n")
+}
+
+/// Someone else's name or title, made fit for any place in a reply: it is one line, and where it
+/// starts a line it is neither a heading nor the reply's advice.
+pub fn one_line(text: &str) -> String {
+    let is_gap = |c: char| c.is_whitespace() || is_unprintable(c);
+    let is_heading_mark = |word: &&str| word.chars().all(|c| c == '#');
+    let words = text.split(is_gap).filter(|word| !word.is_empty());
+    let line = Vec::from_iter(words.skip_while(is_heading_mark)).join(" ");
+    match line.split_once(':') {
+        Some((word, rest)) if word.eq_ignore_ascii_case("next") => format!("{word} -{rest}"),
+        _ => line,
+    }
+}
+
+/// Spells out, as JSON would, each character that a terminal would obey.
+pub fn printable(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        match is_unprintable(c) && !matches!(c, '\n' | '\t') {
+            true => out += &format!("\\u{:04x}", u32::from(c)),
+            false => out.push(c),
+        }
+    }
+    out
+}
+
+/// Besides the controls: Unicode's own line breaks, and the marks that reorder a line.
+fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Lower-case letters and digits only, so that `SM_90a`, `sm-90a` and `sm90a` compare equal.
@@ -126,25 +172,6 @@ pub fn digest<B: AsRef<[u8]>>(parts: impl IntoIterator<Item = B>) -> String {
         .collect()
 }
 
-/// Reads a whole number as people write it: `4096`, `1_000_000`, `1e6`, `2^20` or `1<<20`.
-pub fn parse_count(text: &str) -> Option<u64> {
-    let text = text.replace(['_', ' '], "");
-    if let Some((base, exponent)) = text.split_once('^').or_else(|| text.split_once("**")) {
-        return base
-            .parse::<u64>()
-            .ok()?
-            .checked_pow(exponent.parse().ok()?);
-    }
-    if let Some((value, shift)) = text.split_once("<<") {
-        let factor = 2u64.checked_pow(shift.parse().ok()?)?;
-        return value.parse::<u64>().ok()?.checked_mul(factor);
-    }
-    text.parse().ok().or_else(|| {
-        let value: f64 = text.parse().ok()?;
-        (value >= 0.0 && value.fract() == 0.0 && value < u64::MAX as f64).then_some(value as u64)
-    })
-}
-
 /// A JSON value as a person would write it: a string has no quotes.
 pub fn plain(value: &serde_json::Value) -> String {
     value
@@ -155,14 +182,6 @@ pub fn plain(value: &serde_json::Value) -> String {
 /// A value as a JSON reply spells it, without quotes.
 pub fn word(value: impl serde::Serialize) -> String {
     plain(&serde_json::to_value(value).unwrap_or_default())
-}
-
-pub fn parse_flag(text: &str) -> Option<bool> {
-    match text.trim().to_ascii_lowercase().as_str() {
-        "true" | "yes" | "1" => Some(true),
-        "false" | "no" | "0" => Some(false),
-        _ => None,
-    }
 }
 
 fn likeness(given: &str, value: &str) -> f64 {
@@ -187,24 +206,6 @@ mod tests {
         }
         assert_eq!(decode(b"a\rb\r"), "a\nb\n");
         assert_eq!(decode(b"a\rb\n"), "a\rb\n");
-    }
-
-    #[test]
-    fn counts_are_read_in_every_usual_spelling() {
-        for text in [
-            "1048576",
-            "1_048_576",
-            "2^20",
-            "2**20",
-            "1 << 20",
-            "1048576.0",
-        ] {
-            assert_eq!(parse_count(text), Some(1 << 20), "{text}");
-        }
-        assert_eq!(parse_count("1e6"), Some(1_000_000));
-        for text in ["", "-1", "1.5", "2^64", "3<<63", "nan", "inf", "many"] {
-            assert_eq!(parse_count(text), None, "{text}");
-        }
     }
 
     #[test]

@@ -3,6 +3,7 @@
 mod completions;
 mod corpus;
 mod options;
+mod output;
 mod report;
 mod script_flags;
 mod serve;
@@ -11,7 +12,6 @@ mod status_line;
 mod tool_command;
 mod validate;
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -19,12 +19,14 @@ use std::time::Duration;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use serde_json::json;
 
+use self::output::{write_aside, write_line};
 use crate::error::{Kind, Result};
 use crate::tools::doctor::{self, Status};
 use crate::tools::{self, Answer, App, Format};
-use crate::{exec, lab};
+use crate::{exec, lab, privacy};
 
 const KERNEL_FAILED: u8 = 1;
+const MACHINE_FAILED: u8 = 4;
 
 /// Runs the `warpsmith` program on this process's arguments.
 ///
@@ -37,14 +39,34 @@ pub fn main() -> ExitCode {
     // In `serve`, stdout belongs to the protocol.
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
+        .log_internal_errors(false)
         .with_max_level(level.unwrap_or(tracing::Level::WARN))
         .init();
 
-    let matches = command().get_matches();
+    let code = match command().try_get_matches() {
+        Ok(matches) => carry_out(&matches),
+        Err(help_or_error) => {
+            output::note(help_or_error.print());
+            ExitCode::from(help_or_error.exit_code() as u8)
+        }
+    };
+    // A command's own failure says more than that its message was lost.
+    let has_result = [ExitCode::SUCCESS, KERNEL_FAILED.into()].contains(&code);
+    match output::has_failed() && has_result {
+        true => MACHINE_FAILED.into(),
+        false => code,
+    }
+}
+
+fn carry_out(matches: &ArgMatches) -> ExitCode {
     let Some((name, below)) = matches.subcommand() else {
         unreachable!("clap requires a subcommand");
     };
-    let mut levels = vec![&matches, below];
+    // `setup` keeps no state, and writes only other programs' files.
+    if name != "setup" {
+        privacy::begin();
+    }
+    let mut levels = vec![matches, below];
     levels.extend(below.subcommand().map(|(_, lowest)| lowest));
     let levels = levels.as_slice();
     run(name, levels).unwrap_or_else(|error| print(&Answer::of_error(&error, format(levels))))
@@ -173,7 +195,7 @@ fn format(levels: &[&ArgMatches]) -> Format {
 
 fn print(answer: &Answer) -> ExitCode {
     match (answer.error, &answer.json) {
-        (Some(_), None) => eprintln!("error: {}", answer.text),
+        (Some(_), None) => write_aside(&format!("error: {}", answer.text)),
         _ => write_line(&answer.text),
     }
     ExitCode::from(match answer.error {
@@ -181,12 +203,7 @@ fn print(answer: &Answer) -> ExitCode {
         None => 0,
         Some(Kind::BadInput) => 2,
         Some(Kind::Unavailable) => 3,
-        Some(Kind::Machine | Kind::Cancelled) => 4,
+        Some(Kind::Machine | Kind::Cancelled) => MACHINE_FAILED,
         Some(Kind::Internal) => 5,
     })
-}
-
-/// Unlike `println!`, this does not panic when the reader, such as `head`, has left.
-fn write_line(line: &str) {
-    let _ = writeln!(std::io::stdout(), "{line}");
 }

@@ -58,11 +58,15 @@ const OPTIONS: [(&str, &str, &str); 15] = [
     (
         "allow-read",
         "DIR",
-        "Let the sandbox read this folder too; repeatable",
+        "Let code read this folder or file too, hidden files included; repeatable",
     ),
 ];
 
-const SWITCHES: [(&str, &str); 2] = [
+const SWITCHES: [(&str, &str); 3] = [
+    (
+        "allow-sockets",
+        "Profile even where the program could reach other programs' sockets",
+    ),
     (
         "no-sandbox",
         "Run compilers and kernels with all of your rights",
@@ -133,6 +137,7 @@ pub fn config(levels: &[&ArgMatches]) -> Result<Config> {
         no_sandbox: switch("no-sandbox"),
         no_cupti: switch("no-cupti"),
         allow_read: paths("allow-read"),
+        allow_sockets: switch("allow-sockets"),
         gpus: values(levels, "gpus").cloned().collect(),
         executor: values(levels, "executor").last().cloned(),
         ..Settings::default()

@@ -81,7 +81,6 @@ pub fn arguments(
             _ if values.is_empty() => continue,
             Some("array") if values.len() > 1 || name == "terms" => Value::from(values),
             _ if name == "tag" => Value::from(values.join(",")),
-            Some("object") => Value::from(values.join(",")),
             _ => Value::from(values.join(" ")),
         };
         arguments.insert(name.clone(), value);

@@ -13,8 +13,8 @@ use super::standby::Assignment;
 use super::worker::{DONE, Message};
 use super::{COMMAND_FILE, Command, Outcome, RESULT_FILE, own_program};
 use crate::error::{Error, IoContext, Result};
-use crate::files;
 use crate::task::{POLL, Task};
+use crate::{files, made};
 
 /// A worker and its folder. Dropping it ends the command and removes the folder.
 pub struct Job {
@@ -37,7 +37,7 @@ pub struct Seat {
 
 /// A folder for `Job::start`, in which the caller may first put files for the command.
 pub fn job_folder(cache: &Path) -> Result<TempDir> {
-    files::temporary_folder(&cache.join("jobs"))
+    made::temporary_folder(&cache.join("jobs"))
 }
 
 impl Seat {

@@ -76,23 +76,3 @@ impl Device {
         catalog().architecture(self.arch)
     }
 }
-
-/// The catalogue's name for a data type, from any of its usual spellings.
-pub fn dtype_name(spelling: &str) -> &str {
-    match crate::text::squash(spelling.trim_start_matches("torch.")).as_str() {
-        "fp64" | "f64" | "float64" | "double" => "fp64",
-        "fp64tensor" => "fp64_tensor",
-        "fp32" | "f32" | "float32" | "float" => "fp32",
-        "tf32" => "tf32",
-        "fp16" | "f16" | "float16" | "half" => "fp16",
-        "bf16" | "bfloat16" | "nvbfloat16" => "bf16",
-        "fp8" | "f8" | "e4m3" | "e5m2" | "float8e4m3fn" | "float8e5m2" => "fp8",
-        "fp4" | "nvfp4" | "float4e2m1" => "fp4",
-        "int8" | "i8" | "s8" => "int8",
-        "int32" | "i32" | "s32" | "int" | "int32t" => "int32",
-        "uint32" | "u32" | "unsigned" | "uint32t" => "uint32",
-        "int64" | "i64" | "s64" | "long" | "int64t" => "int64",
-        "uint64" | "u64" | "uint64t" => "uint64",
-        _ => spelling,
-    }
-}

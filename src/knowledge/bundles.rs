@@ -56,7 +56,7 @@ impl Bundle {
     }
 
     pub fn text(&self, file: &File, corpus: &Corpus) -> Result<String> {
-        let content = corpus.large_text(&format!("{}/{}", self.path, file.path))?;
+        let content = corpus.code(&format!("{}/{}", self.path, file.path))?;
         if content.contains('\0') {
             return Err(Error::bad_input(format!(
                 "{} is not text",
@@ -82,8 +82,7 @@ pub fn has_code(page: &Located) -> bool {
 /// Where the corpora's own tools look when a page names no bundle.
 pub fn by_convention(page_path: &str, corpus: &Corpus) -> Option<String> {
     corpus.root.as_ref()?;
-    let places = match page_path
-        .strip_suffix(".md")?
+    let places = match super::corpus::without_page_ending(page_path)?
         .split('/')
         .collect::<Vec<_>>()[..]
     {
@@ -135,7 +134,7 @@ pub fn description(entry: &Entry, corpus: &Corpus) -> Option<String> {
 }
 
 /// Symlinks are left out.
-fn walk(page: &Located) -> Option<impl Iterator<Item = File> + use<>> {
+fn walk(page: &Located) -> Option<impl Iterator<Item = File>> {
     let folder = files::resolve_within(
         page.corpus.root.as_ref()?,
         &page.entry.bundle(page.corpus)?,
@@ -149,7 +148,7 @@ fn walk(page: &Located) -> Option<impl Iterator<Item = File> + use<>> {
         .flatten();
     Some(
         entries
-            .filter(|entry| entry.file_type().is_file())
+            .filter(|entry| entry.file_type().is_file() && !page.corpus.hides(entry.path()))
             .filter_map(move |entry| {
                 Some(File {
                     path: entry

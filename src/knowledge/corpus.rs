@@ -8,12 +8,16 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::UNIX_EPOCH;
 
 use super::Page;
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::mounts::{BUNDLED, Mount, PAGE_FOLDERS};
+use crate::screen::Screen;
 use crate::{bundle, files, task, text};
 
 /// The most that a diff, a file of a bundle or a ledger may have.
 pub const LARGE_FILE_BYTES: usize = 256 << 20;
+
+const PAGE_ENDINGS: [&str; 2] = ["md", "markdown"];
 
 pub struct Corpus {
     pub name: String,
@@ -25,6 +29,8 @@ pub struct Corpus {
     commit: Option<String>,
     repository: OnceLock<Option<Mutex<git2::Repository>>>,
     page_bytes: usize,
+    /// A corpus in the workspace is no way to its hidden files.
+    screen: Screen,
 }
 
 /// A file, and something that changes whenever it does.
@@ -48,24 +54,26 @@ impl Corpus {
             commit: None,
             repository: OnceLock::new(),
             page_bytes: usize::MAX,
+            screen: Screen::default(),
         }
     }
 
-    pub fn mounted(mount: &Mount, page_bytes: usize) -> Result<Self> {
+    pub fn mounted(mount: &Mount, config: &Config) -> Result<Self> {
         Ok(Self {
             name: mount.name.clone(),
             local: mount.local,
             root: Some(mount.root()?),
             commit: mount.commit.clone(),
             repository: OnceLock::new(),
-            page_bytes,
+            page_bytes: config.limits.page_bytes,
+            screen: config.screen_around(&mount.folder),
         })
     }
 
     /// The pages. `entering` sees each folder before anything in it is looked at. A folder that
     /// cannot be read, or is a symlink, counts as a page, so that it is reported.
     pub fn scan(&self, mut entering: impl FnMut(&Path)) -> Vec<Stamp> {
-        let is_markdown = |path: &Path| path.extension().is_some_and(|extension| extension == "md");
+        let is_markdown = |path: &Path| without_page_ending(&path.to_string_lossy()).is_some();
         let Some(root) = &self.root else {
             let files = PAGE_FOLDERS
                 .iter()
@@ -95,7 +103,9 @@ impl Corpus {
             };
             for entry in entries.flatten() {
                 let path = format!("{folder}/{}", entry.file_name().to_string_lossy());
+                let is_hidden = crate::screen::starts_with_a_dot(&entry.file_name());
                 let state = match entry.file_type() {
+                    _ if is_hidden && self.hides(&entry.path()) => continue,
                     Ok(kind) if kind.is_dir() => {
                         pending.push(path);
                         continue;
@@ -129,27 +139,44 @@ impl Corpus {
 
     /// A text file of the corpus. A symlink is followed only if it stays inside.
     pub fn text(&self, path: &str) -> Result<String> {
-        self.read(path, self.page_bytes)
+        self.exact_text(path, self.page_bytes)
     }
 
     pub fn large_text(&self, path: &str) -> Result<String> {
-        self.read(path, self.page_bytes.max(LARGE_FILE_BYTES))
+        self.exact_text(path, self.page_bytes.max(LARGE_FILE_BYTES))
     }
 
-    fn read(&self, path: &str, max_bytes: usize) -> Result<String> {
+    /// A diff or a source file, whose comments may be in any encoding.
+    pub fn code(&self, path: &str) -> Result<String> {
+        let bytes = self.read(path, self.page_bytes.max(LARGE_FILE_BYTES))?;
+        Ok(text::decode(&bytes))
+    }
+
+    /// Whether a real path is out of reach.
+    pub fn hides(&self, path: &Path) -> bool {
+        self.screen.hides(path)
+    }
+
+    fn exact_text(&self, path: &str, max_bytes: usize) -> Result<String> {
+        text::decode_exactly(&self.read(path, max_bytes)?).map_err(Error::bad_input)
+    }
+
+    fn read(&self, path: &str, max_bytes: usize) -> Result<Vec<u8>> {
         let Some(root) = &self.root else {
             let file = bundle::KNOWLEDGE
                 .get_file(path)
                 .ok_or_else(|| Error::bad_input(format!("there is no {path}")))?;
-            return Ok(text::decode(file.contents()));
+            return Ok(file.contents().to_vec());
         };
         let mut bytes = Vec::new();
         if files::is_plain_path(path)
-            && files::read_within(root, Path::new(path), max_bytes, &mut bytes).is_ok()
+            && files::read_within(root, Path::new(path), max_bytes, &mut bytes)
+                .is_ok_and(|real| !self.hides(&real))
         {
-            return Ok(text::decode(&bytes));
+            return Ok(bytes);
         }
         // This way is slower, and says what is wrong.
+        self.screen.admit(&root.join(path), path)?;
         let real = files::resolve_within(root, path, "the corpus")?;
         if !real.is_file() {
             return Err(Error::bad_input(format!(
@@ -157,7 +184,7 @@ impl Corpus {
                 text::quote(path)
             )));
         }
-        files::read_text(&real, max_bytes, "page_bytes")
+        files::read_bytes(&real, max_bytes, "page_bytes")
     }
 
     pub fn has(&self, path: &str) -> bool {
@@ -218,6 +245,15 @@ impl Corpus {
             .and_then(|entry| repository.find_blob(entry.id()).ok());
         Some((head.id(), blob.map(|blob| text::decode(blob.content()))))
     }
+}
+
+/// A page's path without its `.md` or `.markdown`, in any letter case. `None` for any other file.
+pub fn without_page_ending(path: &str) -> Option<&str> {
+    let (stem, ending) = path.rsplit_once('.')?;
+    let is_page = PAGE_ENDINGS
+        .iter()
+        .any(|own| own.eq_ignore_ascii_case(ending));
+    is_page.then_some(stem)
 }
 
 /// What changes whenever the file does.

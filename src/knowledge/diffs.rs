@@ -157,7 +157,8 @@ fn with_diff<T>(page: &Located, work: impl FnOnce(String, &[u8]) -> T) -> Option
     BUFFER.with_borrow_mut(|buffer| {
         let mut paths = DIFF_NAMES.iter().map(|name| format!("{bundle}/{name}"));
         let path = paths.find(|path| {
-            files::read_within(root, Path::new(path), LARGE_FILE_BYTES, buffer).is_ok()
+            files::read_within(root, Path::new(path), LARGE_FILE_BYTES, buffer)
+                .is_ok_and(|real| !page.corpus.hides(&real))
         })?;
         Some(match buffer[..] {
             [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => work(path, text::decode(buffer).as_bytes()),

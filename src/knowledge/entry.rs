@@ -84,10 +84,7 @@ impl Entry {
         Self {
             id: page.id.clone(),
             path: page.path.clone(),
-            title: text::clip(
-                &page.title.split_whitespace().collect::<Vec<_>>().join(" "),
-                300,
-            ),
+            title: text::clip(&page.title, 300),
             kind,
             class,
             repo: page.first(&["repo", "upstream_repo"]),
@@ -229,7 +226,7 @@ fn kind(page: &Page) -> String {
     };
     match kind {
         "ref" | "reference" => "source-reference".to_owned(),
-        other => other.to_owned(),
+        other => text::one_line(other),
     }
 }
 
@@ -237,5 +234,5 @@ fn folder(page: &Page) -> Option<&str> {
     page.path
         .split('/')
         .nth(1)
-        .filter(|name| !name.ends_with(".md"))
+        .filter(|name| super::corpus::without_page_ending(name).is_none())
 }

@@ -55,7 +55,7 @@ impl Provenance {
         };
         Self {
             usage,
-            citation,
+            citation: text::one_line(&citation),
             tier: for_amd.then_some(tier),
             translation: (usage == Usage::Inspiration).then_some(TRANSLATION_PAGE),
             uncommitted,

@@ -4,7 +4,7 @@
 //! last, which lets a run that was cut short be repeated.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use git2::{Commit, Diff, DiffFormat, DiffOptions, Repository};
 use serde::Serialize;
@@ -14,9 +14,10 @@ use super::bundles::{self, DIFF_NAMES, ORIGIN_NAMES};
 use super::commit_message::pull_request;
 use super::ledger::{self, Ledger};
 use super::{Page, yaml};
-use crate::error::{Error, IoContext, Result};
+use crate::error::{Error, Result};
+use crate::files::{self, Audience};
 use crate::task::Task;
-use crate::{files, text};
+use crate::text;
 
 /// A larger file is generated, and stays out of a bundle's snapshot.
 const SNAPSHOT_BYTES: usize = 1 << 20;
@@ -38,6 +39,7 @@ pub struct Import<'a> {
     pub paths_were_given: bool,
     pub architectures: Vec<String>,
     pub into: &'a Path,
+    pub audience: Audience,
 }
 
 #[derive(Default, Serialize)]
@@ -84,7 +86,7 @@ impl Import<'_> {
             },
             rows.len(),
         );
-        std::fs::create_dir_all(self.into.join("sources/prs")).at(self.into)?;
+        files::make_folders(&self.into.join("sources/prs"), self.audience)?;
         let count = task.count(commits.len(), "commits");
         for (at, commit) in commits.iter().enumerate() {
             task.check()?;
@@ -136,7 +138,7 @@ impl Import<'_> {
                     .flatten()
                     .map(|(key, value)| (key.clone(), value.clone())),
             );
-            files::publish(&ledger_file, yaml::write(&head).as_bytes())?;
+            files::publish(&ledger_file, yaml::write(&head).as_bytes(), self.audience)?;
         }
         Ok(summary)
     }
@@ -149,7 +151,7 @@ impl Import<'_> {
                 rows: Vec::new(),
             });
         }
-        let content = text::decode(&std::fs::read(file).at(file)?);
+        let content = files::read_text(file, super::corpus::LARGE_FILE_BYTES, "page_bytes")?;
         let ledger = Ledger::parse(&content).map_err(|error| error.context(file.display()))?;
         let [repo, paths, architectures] = ["repo", "kernel_paths", "architectures"]
             .map(|key| yaml::strings(ledger.head.get(key)));
@@ -319,15 +321,11 @@ impl Import<'_> {
         let snapshot: Vec<Value> = (contents.iter())
             .filter_map(|(path, _)| Some(json!({"source_path": path.strip_prefix("source-snapshot/")?, "local_path": path, "ref": sha})))
             .collect();
-        for (path, bytes) in &contents {
-            files::publish(&bundle.join(path), bytes)?;
-        }
         let origin = json!({
             "schema_version": 1, "repo": self.repo, "pr_number": names.number, "title": names.title, "url": names.url,
             "merged_at": date(commit), "base_ref_oid": commit.parent_id(0).ok().map(|id| id.to_string()), "head_ref_oid": sha,
             "source_page": names.page, "bundle": {"diff": DIFF_NAMES[0], "source_snapshot": snapshot},
         });
-        files::publish(&bundle.join(ORIGIN_NAMES[0]), as_yaml(origin).as_bytes())?;
 
         let languages = [
             ("cuda-cpp", &[".cu", ".cuh"][..]),
@@ -356,7 +354,25 @@ impl Import<'_> {
             text::fence("text", message.trim()),
             text::fence("text", &changed.join("\n"))
         );
-        files::publish(&self.into.join(&names.page), page.as_bytes())
+        let origin = (ORIGIN_NAMES[0].to_owned(), as_yaml(origin).into_bytes());
+        let bundled = contents.into_iter().chain([origin]);
+        let mut new: Vec<_> = bundled
+            .map(|(path, bytes)| (bundle.join(path), bytes))
+            .collect();
+        new.push((self.into.join(&names.page), page.into_bytes()));
+        self.add_files(new)
+    }
+
+    /// A file that is there already must be the same, as after a run that was cut short.
+    fn add_files(&self, mut new: Vec<(PathBuf, Vec<u8>)>) -> Result<()> {
+        new.retain(|(path, bytes)| !std::fs::read(path).is_ok_and(|old| old == *bytes));
+        if let Some((path, _)) = new.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
+            return Err(Error::bad_input(format!(
+                "{} is not what this import would write, and is never replaced: move it away, or import into another folder",
+                path.display()
+            )));
+        }
+        (new.iter()).try_for_each(|(path, bytes)| files::publish(path, bytes, self.audience))
     }
 
     fn slug(&self) -> String {

@@ -140,7 +140,8 @@ impl Library {
             .or_else(|| {
                 first(&|entry| {
                     path.as_ref().is_ok_and(|path| {
-                        entry.path == *path || entry.path.strip_suffix(".md") == Some(path)
+                        entry.path == *path
+                            || super::corpus::without_page_ending(&entry.path) == Some(path)
                     })
                 })
             })

@@ -10,6 +10,23 @@ use super::yaml;
 use crate::error::{Error, Result};
 use crate::text;
 
+/// The keys that hold a list, which people also write as `a, b`.
+const LISTS: [&str; 13] = [
+    "aliases",
+    "architectures",
+    "hardware_features",
+    "kernel_types",
+    "languages",
+    "operator",
+    "prerequisites",
+    "related",
+    "sources",
+    "symptoms",
+    "tags",
+    "techniques",
+    "vendor",
+];
+
 pub struct Page {
     pub id: String,
     /// Relative to the corpus.
@@ -32,9 +49,15 @@ impl Page {
     pub fn parse(path: &str, content: &str) -> Result<Self> {
         let (yaml, body) = split_frontmatter(content)
             .ok_or_else(|| Error::bad_input("no front matter between two `---` lines"))?;
-        let Value::Object(frontmatter) = yaml::parse(yaml).map_err(Error::bad_input)? else {
+        let Value::Object(mut frontmatter) = yaml::parse(yaml).map_err(Error::bad_input)? else {
             return Err(Error::bad_input("the front matter is not a map"));
         };
+        for key in LISTS {
+            frontmatter
+                .get_mut(key)
+                .into_iter()
+                .for_each(split_at_commas);
+        }
         let field = |key: &str| {
             yaml::strings(frontmatter.get(key))
                 .into_iter()
@@ -125,6 +148,18 @@ pub fn split_frontmatter(content: &str) -> Option<(&str, &str)> {
     None
 }
 
+fn split_at_commas(value: &mut Value) {
+    let Some(written) = value.as_str() else {
+        return;
+    };
+    // A URL may hold a comma, but not a space.
+    let gap = if written.contains("://") { ", " } else { "," };
+    if written.contains(gap) {
+        let items = written.split(gap).map(str::trim);
+        *value = items.filter(|item| !item.is_empty()).collect();
+    }
+}
+
 fn outline(body: &str) -> Vec<Heading> {
     let mut headings = Vec::new();
     let mut open: Option<Heading> = None;
@@ -140,7 +175,10 @@ fn outline(body: &str) -> Vec<Heading> {
             (Event::Text(words) | Event::Code(words), Some(heading)) => {
                 heading.title.push_str(&words);
             }
-            (Event::End(TagEnd::Heading(_)), _) => headings.extend(open.take()),
+            (Event::End(TagEnd::Heading(_)), Some(heading)) => {
+                heading.title = text::one_line(&heading.title);
+                headings.extend(open.take());
+            }
             _ => {}
         }
     }

@@ -55,9 +55,10 @@ fn read(
     watch: &mut Watch,
     task: &Task,
 ) -> Result<Library> {
-    let (mut corpora, mut unmounted) = (vec![Corpus::bundled()], Vec::new());
-    for mount in mounts::all(config)? {
-        match Corpus::mounted(&mount, config.limits.page_bytes) {
+    let (mounted, unlisted) = mounts::available(config)?;
+    let (mut corpora, mut unmounted) = (vec![Corpus::bundled()], Vec::from_iter(unlisted));
+    for mount in mounted {
+        match Corpus::mounted(&mount, config) {
             Ok(corpus) => corpora.push(corpus),
             // One that was added long ago should not take the rest down when its disk is away.
             Err(error) if mount.remembered => unmounted.push(error.message),

@@ -105,7 +105,7 @@ pub fn write(map: &Map<String, Value>) -> String {
     entries.collect()
 }
 
-/// The text of each scalar in a value that holds one or a list.
+/// The text of each scalar in a value that holds one or a list, on one line.
 pub fn strings(value: Option<&Value>) -> Vec<String> {
     let items = match value {
         Some(Value::Array(items)) => items.as_slice(),
@@ -115,7 +115,7 @@ pub fn strings(value: Option<&Value>) -> Vec<String> {
     let scalars = items
         .iter()
         .filter(|item| item.is_string() || item.is_number());
-    scalars.map(crate::text::plain).collect()
+    (scalars.map(|item| crate::text::one_line(&crate::text::plain(item)))).collect()
 }
 
 fn plain(text: &str) -> Value {

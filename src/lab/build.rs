@@ -1,18 +1,25 @@
 //! Runs a recipe, unless the cache has its result.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use super::build_cache::Entry;
-use super::includes::Inputs;
-use super::recipe::{BUILD_DIR, PRODUCT_FILE, Recipe};
+use super::build_cache::{self, Entry, Record};
+use super::inputs::{Inputs, Reading, Surroundings};
+use super::recipe::{BUILD_DIR, PRODUCT_FILE, Reads, Recipe};
 use super::report::Report;
-use super::{Code, Diagnostic, Lab, Lane, Options, Product, Severity, Source, hip};
-use crate::error::{Error, IoContext, Result};
+use super::{Code, Lab, Lane, Options, Product, Source};
+use super::{build_failure, depfile, hip, includes, process, toolchain};
+use crate::error::{IoContext, Result};
 use crate::exec::sandbox::Policy;
-use crate::exec::{self, End, Outcome};
+use crate::exec::{self, Outcome};
+use crate::screen::real_path;
 use crate::task::Task;
-use crate::text;
+use crate::{files, text};
+
+/// Of the system's folders, those in which people put headers of their own.
+const SYSTEM_HEADERS: [&str; 2] = ["/usr/include", "/usr/local/include"];
 
 pub struct Build {
     pub ok: bool,
@@ -20,9 +27,18 @@ pub struct Build {
     pub report: Report,
     pub output: String,
     pub command: Vec<String>,
-    /// The files that it read, other than the compiler's own.
-    pub(super) inputs: Vec<PathBuf>,
+    /// The user's own files that the compiler says it read, as they were then.
+    pub(super) headers: BTreeMap<PathBuf, String>,
     entry: Entry,
+}
+
+/// What a recipe came to, now or earlier.
+struct Made {
+    entry: Entry,
+    output: String,
+    headers: BTreeMap<PathBuf, String>,
+    cached: bool,
+    failure: Option<Outcome>,
 }
 
 impl Lab {
@@ -50,53 +66,29 @@ impl Lab {
         self.build(self.source_recipe(source, options, product, task)?, task)
     }
 
-    /// The files that a lane's build reads, relative to its root.
+    /// A lane's source and the headers that it seems to include, relative to its root.
     pub fn lane_files(&self, lane: &Lane) -> Result<Vec<String>> {
-        let root = lane.root(&self.config)?;
-        let root = root.canonicalize().at(&root)?;
-        let inputs = Inputs::of_command(std::slice::from_ref(&lane.source), &root, [].into_iter());
-        let inside = inputs
-            .files
-            .keys()
-            .filter_map(|file| file.strip_prefix(&root).ok());
+        let root = real_path(&lane.root(&self.config)?);
+        let file = real_path(&root.join(&lane.source));
+        let code = files::read_code(&file, self.config.limits.manifest_bytes, "manifest_bytes");
+        let beside = [file.with_file_name("")];
+        let mut all = includes::headers(
+            &code.unwrap_or_default(),
+            &beside,
+            Some(&root),
+            &self.config,
+        );
+        all.insert(file, String::new());
+        let inside = all.keys().filter_map(|file| file.strip_prefix(&root).ok());
         Ok(inside
             .map(|file| file.to_string_lossy().into_owned())
             .collect())
     }
 
     fn build(&self, mut recipe: Recipe, task: &Task) -> Result<Build> {
-        let inputs = recipe.inputs();
-        let key = recipe.key(&inputs);
-        let entry = Entry::open(&self.config.cache, &key, task)?;
-        let folder = entry.folder.clone();
-        let locate = |word: &str| word.replace(BUILD_DIR, &folder.to_string_lossy());
-        let words: Vec<String> = recipe
-            .command
-            .words
-            .iter()
-            .map(|word| locate(word))
-            .collect();
-
-        // Whoever asks second for the same build waits here, and then finds it done.
-        let _only_builder = entry.lock(task)?;
-        let cached = entry.finished();
-        let outcome = match cached {
-            None => self.run_compiler(&recipe, &words, &entry, &locate, task)?,
-            Some(_) => None,
-        };
-        let ok = outcome.as_ref().is_none_or(Outcome::succeeded);
-        let was_cached = cached.is_some();
-        let output = cached
-            .or(outcome.as_ref().map(Outcome::output))
-            .unwrap_or_default();
-        // A file that was edited during the compile would be cached under its old content.
-        if ok && !was_cached && recipe.key(&recipe.inputs()) == key {
-            entry.finish(&output)?;
-        }
-        if !was_cached {
-            entry.evict_others(self.config.limits.build_cache_bytes);
-        }
-
+        let made = self.find_or_make(&recipe, task)?;
+        let folder = made.entry.folder.clone();
+        let locate = |word: &str| in_folder(word, &folder);
         if let Ok(workspace) = self.config.in_workspace(".") {
             recipe
                 .renames
@@ -109,52 +101,126 @@ impl Lab {
             renamed.unwrap_or_else(|| file.to_owned())
         };
         let mut build = Build {
-            ok,
-            cached: was_cached,
-            report: Report::parse(&output, rename),
-            output,
-            command: words,
-            inputs: inputs.files.into_keys().collect(),
-            entry,
+            ok: made.failure.is_none(),
+            cached: made.cached,
+            report: Report::parse(&made.output, rename),
+            output: made.output,
+            command: recipe.command.words.iter().map(|w| locate(w)).collect(),
+            headers: made.headers,
+            entry: made.entry,
         };
         if let Some(targets) = &recipe.hip_targets {
             hip::explain_refusal(&build.output)?;
             build.report.kernels = hip::kernels(&build.output, targets);
         }
-        if let Some(failed) = outcome.filter(|_| !ok) {
-            build.explain_failure(&failed)?;
+        if let Some(failed) = &made.failure {
+            build_failure::explain(&mut build.report.diagnostics, failed, &folder)?;
         }
         Ok(build)
     }
 
+    fn find_or_make(&self, recipe: &Recipe, task: &Task) -> Result<Made> {
+        let (cache, key) = (&self.config.cache, recipe.key(&self.config));
+        let _only_builder = build_cache::lock(cache, &key, task)?;
+        let around = self.surroundings(recipe);
+        let mut everything = None;
+        let is_current = |record: &Record| {
+            let (digest, texts) = match record.inputs {
+                Inputs::Everything => {
+                    let read = || record.inputs.read(&around).digest();
+                    (everything.get_or_insert_with(read).clone(), BTreeMap::new())
+                }
+                _ => {
+                    let reading = record.inputs.read(&around);
+                    (reading.digest(), reading.texts)
+                }
+            };
+            (digest == record.digest).then_some(texts)
+        };
+        if let Some((entry, record, headers)) = build_cache::find(cache, &key, is_current, task)? {
+            return Ok(Made {
+                entry,
+                output: record.output,
+                headers,
+                cached: true,
+                failure: None,
+            });
+        }
+
+        let (mut entry, start) = (Entry::create(cache, &key, task)?, SystemTime::now());
+        let outcome = self.run_compiler(recipe, &entry.folder, task)?;
+        let output = outcome.as_ref().map(Outcome::output).unwrap_or_default();
+        let failure = outcome.filter(|outcome| !outcome.succeeded());
+        let cwd = in_folder(&recipe.cwd.to_string_lossy(), &entry.folder);
+        let inputs = match recipe.reads {
+            Reads::Own => Some(Inputs::Own),
+            Reads::Listed => depfile::take(&entry.folder, Path::new(&cwd)).map(Inputs::Listed),
+            // Only a sandbox bounds what a command can have read.
+            Reads::Unknown => self.confines_files().then_some(Inputs::Everything),
+        };
+        let inputs = inputs.filter(|_| failure.is_none() || recipe.reads == Reads::Listed);
+        let reading: Reading = inputs
+            .as_ref()
+            .map(|all| all.read(&around))
+            .unwrap_or_default();
+        // A file that was edited during the compile would be cached under its new content.
+        if let Some(inputs) = inputs.filter(|_| failure.is_none() && reading.holds_since(start)) {
+            entry.finish(&Record {
+                output: output.clone(),
+                digest: reading.digest(),
+                inputs,
+            });
+        }
+        build_cache::evict(cache, self.config.limits.build_cache_bytes);
+        Ok(Made {
+            entry,
+            output,
+            headers: reading.texts,
+            cached: false,
+            failure,
+        })
+    }
+
+    fn surroundings<'a>(&self, recipe: &'a Recipe) -> Surroundings<'a> {
+        let config = &self.config;
+        let host = toolchain::host_compiler().map(|program| process::installation(&program));
+        let toolkit = self.toolchain.get().map(|found| found.toolkit.clone());
+        let operators = config.includes.iter().chain(&config.allow_read).cloned();
+        let real = |path: PathBuf| real_path(&path);
+        Surroundings {
+            screen: config.screen().over(recipe.root.as_deref()),
+            readable: (operators.chain(SYSTEM_HEADERS.map(PathBuf::from)).map(real)).collect(),
+            installed: (host.into_iter().flatten().chain(toolkit).map(real)).collect(),
+            search: (depfile::places(&recipe.command, &recipe.cwd))
+                .chain([recipe.cwd.clone()])
+                .collect(),
+            sources: recipe.files.iter().map(|(_, text)| text.as_str()).collect(),
+        }
+    }
+
     /// `None` for a lane that needs no compiling.
-    fn run_compiler(
-        &self,
-        recipe: &Recipe,
-        words: &[String],
-        entry: &Entry,
-        locate: &dyn Fn(&str) -> String,
-        task: &Task,
-    ) -> Result<Option<Outcome>> {
-        entry.clear()?;
+    fn run_compiler(&self, recipe: &Recipe, folder: &Path, task: &Task) -> Result<Option<Outcome>> {
+        let locate = |word: &str| in_folder(word, folder);
+        let mut words: Vec<String> = recipe.command.words.iter().map(|w| locate(w)).collect();
         if words.is_empty() {
             return Ok(None);
         }
+        if recipe.reads == Reads::Listed {
+            words.extend(depfile::flags(folder));
+        }
         for (name, content) in &recipe.files {
-            let path = entry.folder.join(name);
-            let parent = path.parent().unwrap_or(&entry.folder);
+            let path = folder.join(name);
+            let parent = path.parent().unwrap_or(folder);
             fs::create_dir_all(parent)
                 .and_then(|()| fs::write(&path, content))
                 .at(&path)?;
         }
         let policy = Policy {
-            read: Vec::from_iter(recipe.root.clone()),
-            write: vec![entry.folder.clone()],
-            gpu: false,
-            profiler: false,
+            write: vec![folder.to_owned()],
+            ..Policy::default()
         };
         let label = format!("compiling {}", text::clip(&recipe.label, 80));
-        let mut command = self.command(label, words.to_vec(), policy);
+        let mut command = self.command_in(recipe.root.as_deref(), label, words, policy);
         if recipe.hip_targets.is_some() {
             self.prepare_for_hip(&mut command, task)?;
         }
@@ -189,39 +255,8 @@ impl Build {
     pub(super) fn product(&self) -> PathBuf {
         self.folder().join(PRODUCT_FILE)
     }
+}
 
-    /// Makes sure that a failed build has an error to show, unless the machine was at fault.
-    fn explain_failure(&mut self, outcome: &Outcome) -> Result<()> {
-        let mut other_lines = self.output.lines().filter(|line| !line.starts_with(' '));
-        if other_lines.any(|line| line.ends_with("No space left on device")) {
-            return Err(Error::machine("the compiler found the disk full"));
-        }
-        let diagnostics = &mut self.report.diagnostics;
-        for denied in diagnostics
-            .iter_mut()
-            .filter(|d| d.message.ends_with("Permission denied"))
-        {
-            denied.message +=
-                " (the sandbox reads only the workspace, the toolkit and --include folders)";
-        }
-        let explained = diagnostics
-            .first()
-            .is_some_and(|first| first.severity == Severity::Error);
-        let detail = match outcome.end {
-            End::TimedOut => " (limits.compile_s)".to_owned(),
-            End::Exited(_) if explained => return Ok(()),
-            _ => format!(": {}", text::head_and_tail(self.output.trim(), 1000)),
-        };
-        let message = format!("the compiler {}{detail}", outcome.ending());
-        diagnostics.insert(
-            0,
-            Diagnostic {
-                severity: Severity::Error,
-                file: None,
-                line: None,
-                message,
-            },
-        );
-        Ok(())
-    }
+fn in_folder(word: &str, folder: &Path) -> String {
+    word.replace(BUILD_DIR, &folder.to_string_lossy())
 }

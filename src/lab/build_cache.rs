@@ -1,96 +1,147 @@
-//! The folders of finished builds, shared between servers and kept under a size cap.
+//! The folders of builds, shared between servers and kept under a size cap.
+//!
+//! A folder is named `NONCE-KEY`. The key covers the recipe, and the folder's record covers the
+//! files that the compiler read, so one key has a folder for each version of its headers. A
+//! finished folder is never written again.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::error::{IoContext, Result};
+use serde::{Deserialize, Serialize};
+
+use super::inputs::Inputs;
+use crate::error::Result;
 use crate::files::{self, FileLock};
+use crate::made::{self, Inventory};
 use crate::task::Task;
+use crate::text;
 
-/// The compiler's output. It is written last, and so marks a finished build; its date is that of
-/// the build's last use.
-const LOG_FILE: &str = ".compiler-output";
-/// A lock file can never safely be deleted, so keys that start alike share one.
+/// It is written last, and so marks a finished build; its date is that of the build's last use.
+const RECORD_FILE: &str = ".record";
+/// A lock file can never safely be deleted, so names that start alike share one.
 const LOCK_NAME_DIGITS: usize = 3;
+/// How many of a key's builds are tried, the most recently used first.
+const VERSIONS_TRIED: usize = 8;
 
-/// While this lives, its folder is not evicted.
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    /// What the compiler printed.
+    pub output: String,
+    pub inputs: Inputs,
+    /// Of the inputs, when the compiler read them.
+    pub digest: String,
+}
+
+/// While this lives, its folder is not evicted. An unfinished folder goes with it.
 pub struct Entry {
     pub folder: PathBuf,
-    cache: PathBuf,
-    key: String,
+    is_finished: bool,
     _in_use: FileLock,
 }
 
-impl Entry {
-    pub fn open(cache: &Path, key: &str, task: &Task) -> Result<Self> {
-        Ok(Self {
-            folder: cache.join("builds").join(key),
-            cache: cache.to_owned(),
-            key: key.to_owned(),
-            _in_use: FileLock::shared(&lock_path(cache, key, "use"), task)?,
-        })
-    }
+/// The right to build for a key. Whoever asks second waits here, and then finds the build done.
+pub fn lock(cache: &Path, key: &str, task: &Task) -> Result<FileLock> {
+    FileLock::exclusive(&lock_path(cache, key, "build"), task)
+}
 
-    /// The right to build in the folder.
-    pub fn lock(&self, task: &Task) -> Result<FileLock> {
-        FileLock::exclusive(&lock_path(&self.cache, &self.key, "build"), task)
+/// A finished build that `accept` takes, and whose files are all as they were made.
+pub fn find<T>(
+    cache: &Path,
+    key: &str,
+    mut accept: impl FnMut(&Record) -> Option<T>,
+    task: &Task,
+) -> Result<Option<(Entry, Record, T)>> {
+    let of_key = |folder: &PathBuf| name_of(folder).ends_with(key);
+    let mut builds: Vec<PathBuf> = folders(cache).filter(of_key).collect();
+    builds.sort_by_cached_key(|folder| std::cmp::Reverse(last_use(folder)));
+    for folder in builds.into_iter().take(VERSIONS_TRIED) {
+        let entry = Entry::hold(cache, folder, true, task)?;
+        let file = entry.folder.join(RECORD_FILE);
+        let stored = serde_json::from_slice(&fs::read(&file).unwrap_or_default());
+        let Ok::<(Record, Inventory), _>((record, products)) = stored else {
+            continue;
+        };
+        if let Some(accepted) = accept(&record).filter(|_| products.holds(&entry.folder)) {
+            let _ = File::open(file).and_then(|file| file.set_modified(SystemTime::now()));
+            return Ok(Some((entry, record, accepted)));
+        }
     }
+    Ok(None)
+}
 
-    /// The compiler's output, if the build is there.
-    pub fn finished(&self) -> Option<String> {
-        let log = self.folder.join(LOG_FILE);
-        let _ = File::open(&log).and_then(|file| file.set_modified(SystemTime::now()));
-        fs::read_to_string(log).ok()
-    }
-
-    pub fn clear(&self) -> Result<()> {
-        files::remove_folder(&self.folder)?;
-        fs::create_dir_all(&self.folder).at(&self.folder)
-    }
-
-    pub fn finish(&self, output: &str) -> Result<()> {
-        files::write_atomically(&self.folder.join(LOG_FILE), output.as_bytes())
-    }
-
-    /// Removes unfinished builds, and then the least recently used, until the rest fit. Builds in
-    /// use stay, and a failure here only leaves the work for the next build.
-    pub fn evict_others(&self, max_bytes: u64) {
-        let folders = fs::read_dir(self.cache.join("builds"))
-            .into_iter()
-            .flatten()
-            .flatten();
-        let mut builds: Vec<(Option<SystemTime>, u64, PathBuf)> = folders
-            .map(|folder| {
-                let used = folder
-                    .path()
-                    .join(LOG_FILE)
-                    .metadata()
-                    .and_then(|log| log.modified());
-                (
-                    used.ok(),
-                    files::folder_bytes(&folder.path()),
-                    folder.path(),
-                )
-            })
-            .collect();
-        builds.sort();
-        let mut total: u64 = builds.iter().map(|(_, bytes, _)| bytes).sum();
-        for (_, bytes, folder) in builds {
-            if total <= max_bytes {
-                break;
-            }
-            let key = folder.file_name().unwrap_or_default().to_string_lossy();
-            if let Some(_unused) = FileLock::if_free(&lock_path(&self.cache, &key, "use")) {
-                // The marker goes first, so that a crash leaves no half of a "finished" build.
-                let _ = fs::remove_file(folder.join(LOG_FILE));
-                total -= files::remove_folder(&folder).map_or(0, |()| bytes);
-            }
+/// Removes unfinished builds, and then the least recently used, until the rest fit. Builds in use
+/// stay, and a failure here only leaves the work for the next build.
+pub fn evict(cache: &Path, max_bytes: u64) {
+    let mut builds: Vec<(Option<SystemTime>, u64, PathBuf)> = folders(cache)
+        .filter(|folder| is_ours(folder))
+        .map(|folder| (last_use(&folder), files::folder_bytes(&folder), folder))
+        .collect();
+    builds.sort();
+    let mut total: u64 = builds.iter().map(|(_, bytes, _)| bytes).sum();
+    for (_, bytes, folder) in builds {
+        if total <= max_bytes {
+            break;
+        }
+        if let Some(_unused) = FileLock::if_free(&lock_path(cache, &name_of(&folder), "use")) {
+            total -= files::remove_folder(&folder).map_or(0, |()| bytes);
         }
     }
 }
 
-fn lock_path(cache: &Path, key: &str, purpose: &str) -> PathBuf {
-    let name = crate::text::prefix(key, LOCK_NAME_DIGITS);
+impl Entry {
+    pub fn create(cache: &Path, key: &str, task: &Task) -> Result<Self> {
+        let name = format!("{}-{key}", text::random_hex::<6>()?);
+        let entry = Self::hold(cache, cache.join("builds").join(name), false, task)?;
+        made::folder(&entry.folder).map(|()| entry)
+    }
+
+    /// A build that cannot be recorded still serves the call that made it.
+    pub fn finish(&mut self, record: &Record) {
+        let products = Inventory::of(&self.folder).ok();
+        let json = products.and_then(|products| serde_json::to_vec(&(record, products)).ok());
+        let file = self.folder.join(RECORD_FILE);
+        self.is_finished = json.is_some_and(|json| files::write_atomically(&file, &json).is_ok());
+    }
+
+    fn hold(cache: &Path, folder: PathBuf, is_finished: bool, task: &Task) -> Result<Self> {
+        Ok(Self {
+            _in_use: FileLock::shared(&lock_path(cache, &name_of(&folder), "use"), task)?,
+            folder,
+            is_finished,
+        })
+    }
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        if !self.is_finished {
+            let _ = fs::remove_dir_all(&self.folder);
+        }
+    }
+}
+
+fn folders(cache: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(cache.join("builds")).into_iter().flatten();
+    entries.flatten().map(|entry| entry.path())
+}
+
+/// A folder with no mark is known by the digest that names it and by the compiler's output in it.
+fn is_ours(folder: &Path) -> bool {
+    let name = name_of(folder);
+    let is_digest = name.len() == 24 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+    made::is_marked(folder) || (is_digest && folder.join(".compiler-output").is_file())
+}
+
+fn name_of(folder: &Path) -> std::borrow::Cow<'_, str> {
+    folder.file_name().unwrap_or_default().to_string_lossy()
+}
+
+fn last_use(folder: &Path) -> Option<SystemTime> {
+    folder.join(RECORD_FILE).metadata().ok()?.modified().ok()
+}
+
+fn lock_path(cache: &Path, name: &str, purpose: &str) -> PathBuf {
+    let name = text::prefix(name, LOCK_NAME_DIGITS);
     cache.join("build-locks").join(format!("{name}.{purpose}"))
 }

@@ -202,7 +202,7 @@ impl Lab {
         if target.exists() {
             return Ok(());
         }
-        let staging = files::temporary_folder(target.parent().unwrap_or(&target))?;
+        let staging = crate::made::temporary_folder(target.parent().unwrap_or(&target))?;
         let copy = staging.path().join("warpsmith");
         fs::copy(exec::own_program(), &copy)
             .and_then(|_| fs::set_permissions(&copy, fs::Permissions::from_mode(0o755)))

@@ -57,6 +57,9 @@ pub struct Options {
     pub defines: Vec<String>,
     pub(super) include_dirs: Vec<PathBuf>,
     pub flags: Vec<String>,
+    /// What a lane's command includes ahead of its source.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) first_headers: Vec<String>,
     /// Checked against the toolchain, once there is one.
     pub(super) arch: Option<String>,
 }
@@ -143,7 +146,7 @@ impl Source {
         root: Option<&Path>,
         config: &Config,
     ) -> Result<Self> {
-        let text = files::read_text(file, config.limits.source_bytes, "source_bytes")?;
+        let text = files::read_code(file, config.limits.source_bytes, "source_bytes")?;
         let real = |path: &Path| path.canonicalize().at(path);
         let name = name.to_owned();
         let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
@@ -178,7 +181,7 @@ impl Options {
         flags: &[String],
         config: &Config,
     ) -> Result<Self> {
-        if let Some(flag) = flags.iter().find(|flag| !ALLOWED_FLAG.is_match(flag)) {
+        if let Some(flag) = flags.iter().find(|flag| !is_allowed_flag(flag)) {
             return Err(Error::bad_input(format!(
                 "the flag {} is not allowed. Allowed: {ALLOWED_FLAGS}. \
                  Macros go in `defines`, and header folders in `include_dirs`.",
@@ -199,31 +202,8 @@ impl Options {
                 .collect::<Result<_>>()?,
             include_dirs: include_dirs.iter().map(include).collect::<Result<_>>()?,
             flags: flags.to_vec(),
-            arch: None,
+            ..Self::default()
         })
-    }
-
-    /// These options after the ones in a lane's compile command, which they override.
-    pub(super) fn after_command(&self, words: &[String], lane: &Lane, root: &Path) -> Self {
-        let with = |prefix: &'static str| {
-            words
-                .iter()
-                .filter_map(move |word| word.strip_prefix(prefix))
-        };
-        let defines = with("-D").map(str::to_owned).chain(lane.defines.clone());
-        let flags = words
-            .iter()
-            .filter(|word| ALLOWED_FLAG.is_match(word))
-            .cloned();
-        Self {
-            defines: defines.chain(self.defines.clone()).collect(),
-            include_dirs: with("-I")
-                .map(|dir| root.join(dir))
-                .chain(self.include_dirs.clone())
-                .collect(),
-            flags: flags.chain(self.flags.clone()).collect(),
-            arch: None,
-        }
     }
 
     pub fn with_arch(self, arch: Option<String>) -> Self {
@@ -246,7 +226,14 @@ impl Options {
                 .iter()
                 .map(|dir| format!("-I{}", dir.display())),
         );
+        for header in &self.first_headers {
+            words.extend(["-include".to_owned(), header.clone()]);
+        }
     }
+}
+
+pub(super) fn is_allowed_flag(word: &str) -> bool {
+    ALLOWED_FLAG.is_match(word)
 }
 
 fn safe_define(define: &str) -> Result<String> {

@@ -70,26 +70,12 @@ pub struct Stored {
 
 impl<'a> Record<'a> {
     /// Keeps the headers that the caller could change later: not the toolkit's or the operator's.
-    pub(super) fn new(
-        request: &'a Request<'a>,
-        build: &Build,
-        toolchain: &str,
-        config: &Config,
-    ) -> Self {
-        let roots = [
-            config.in_workspace(".").ok(),
-            request.candidate.source.root.clone(),
-        ];
-        let own = |path: &&PathBuf| roots.iter().flatten().any(|root| path.starts_with(root));
-        let read = |path: &PathBuf| {
-            Some((
-                path.clone(),
-                files::read_text(path, config.limits.manifest_bytes, "manifest_bytes").ok()?,
-            ))
-        };
+    pub(super) fn new(request: &'a Request<'a>, build: &Build, toolchain: &str) -> Self {
+        let mut headers = build.headers.clone();
+        headers.extend(request.candidate.source.frozen_headers.clone());
         Self {
             request,
-            headers: build.inputs.iter().filter(own).filter_map(read).collect(),
+            headers,
             toolchain: toolchain.to_owned(),
         }
     }
@@ -104,7 +90,9 @@ impl History {
         std::fs::create_dir_all(&config.data).at(&config.data)?;
         let path = config.data.join(FILE);
         let mut database = Connection::open(&path).map_err(|error| failed(&path, &error))?;
-        let version = migrate(&mut database).map_err(|error| failed(&path, &error))?;
+        let Some(version) = migrate(&mut database).map_err(|error| failed(&path, &error))? else {
+            return Err(damaged(&path, "it is another program's database"));
+        };
         if version > MIGRATIONS.len() {
             return Err(Error::unavailable(format!(
                 "{} is in format {version}, from a newer Warpsmith; this one reads up to {}. Upgrade, or use another --home.",
@@ -230,17 +218,18 @@ impl History {
                 recent.iter().map(|run| &run.run_id),
             ));
         };
-        let (source, options) = files::parse_json(run_id, &code)?;
+        let garbled = |error| damaged(&self.path, error);
+        let (source, options) = files::parse_json(run_id, &code).map_err(garbled)?;
         let mut candidate = Candidate { source, options };
         let sql = "SELECT path, content FROM headers JOIN contents USING (digest) WHERE run = ?";
         let headers = self.select(sql, [id], |row| {
             Ok((row.get::<_, String>(0)?.into(), row.get(1)?))
         })?;
         candidate.source.frozen_headers = headers.into_iter().collect();
-        let mut result: serde_json::Value = files::parse_json(run_id, &result)?;
+        let mut result: serde_json::Value = files::parse_json(run_id, &result).map_err(garbled)?;
         result["run_id"] = summary.run_id.as_str().into();
         let statement = match statement {
-            Some(json) => files::parse_json(run_id, &json)?,
+            Some(json) => files::parse_json(run_id, &json).map_err(garbled)?,
             // Format 1 kept only the name, and the shape of a run that passed.
             None => Statement {
                 problem: Some(summary.problem.clone()),
@@ -291,14 +280,22 @@ impl Summary {
     }
 }
 
-/// Returns the version that the file had. The default rollback journal is kept, with its sync at
-/// every commit: a write-ahead log does not work on the network file systems of clusters.
-fn migrate(database: &mut Connection) -> rusqlite::Result<usize> {
+/// Returns the version that the file had, or `None` if it is no history. The default rollback
+/// journal is kept, with its sync at every commit: a write-ahead log does not work on the network
+/// file systems of clusters.
+fn migrate(database: &mut Connection) -> rusqlite::Result<Option<usize>> {
     database.busy_timeout(Duration::from_secs(60))?;
     let version = |open: &Connection| {
         open.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
     };
+    // One statement, so that another server's first migration cannot come in between.
+    let is_ours = "SELECT NOT EXISTS (SELECT * FROM sqlite_schema) OR user_version > 0 \
+        AND EXISTS (SELECT * FROM pragma_table_info('runs') WHERE name = 'problem_version') \
+        FROM pragma_user_version";
     let mut found = version(database)? as usize;
+    if found <= MIGRATIONS.len() && !database.query_row(is_ours, [], |row| row.get::<_, bool>(0))? {
+        return Ok(None);
+    }
     if found < MIGRATIONS.len() {
         let all = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
         // Another server may have got here first.
@@ -309,13 +306,29 @@ fn migrate(database: &mut Connection) -> rusqlite::Result<usize> {
         }
         all.commit()?;
     }
-    Ok(found)
+    Ok(Some(found))
 }
 
 fn number(run_id: &str) -> Option<i64> {
     run_id.trim().trim_start_matches(RUN_PREFIX).parse().ok()
 }
 
+/// Only what can pass by itself, such as a lock or a full disk, is worth another try.
 fn failed(path: &Path, error: &rusqlite::Error) -> Error {
-    Error::machine(format!("the history at {}: {error}", path.display()))
+    use rusqlite::ErrorCode::{ConstraintViolation, DatabaseCorrupt, NotADatabase, Unknown};
+    match error.sqlite_error_code() {
+        None | Some(DatabaseCorrupt | NotADatabase | ConstraintViolation | Unknown) => {
+            damaged(path, error)
+        }
+        Some(_) if path.is_dir() => damaged(path, "it is a folder"),
+        Some(_) => Error::machine(format!("the history at {}: {error}", path.display())),
+    }
+}
+
+fn damaged(path: &Path, why: impl std::fmt::Display) -> Error {
+    Error::unavailable(format!(
+        "the history at {} cannot be read ({why}), and was left as it is. Restore it from a backup, \
+         or move it away to start a new one; `sqlite3 FILE .recover` can often save its runs.",
+        path.display()
+    ))
 }

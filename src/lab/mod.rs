@@ -3,12 +3,16 @@
 pub mod benchmark;
 mod build;
 mod build_cache;
+mod build_failure;
 mod cluster;
 mod code;
+mod depfile;
 pub mod hip;
 pub mod history;
 mod includes;
+mod inputs;
 pub mod judge;
+mod lane_options;
 mod metrics;
 mod observer;
 pub mod problem;

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::{Lab, toolchain};
+use crate::error::{Error, Result};
 use crate::exec::sandbox::{self, Policy};
 use crate::exec::{Caps, Claim, Command};
-use crate::{hardware, task};
+use crate::screen::real_path;
+use crate::{hardware, home, task};
 
 /// What a child process inherits. The rest of the server's environment may hold secrets, and would
 /// change a build without changing its cache key.
@@ -31,6 +33,11 @@ impl Lab {
         }
     }
 
+    /// Whether a command on this machine reads only what its policy grants.
+    pub(super) fn confines_files(&self) -> bool {
+        self.config.sandbox && sandbox::confines_files()
+    }
+
     /// What it leaves open besides, for a program under a profiler.
     pub fn profiler_gap(&self) -> Option<&'static str> {
         let node = *task::lock(&self.node);
@@ -38,9 +45,31 @@ impl Lab {
             .filter(|_| self.config.sandbox)
     }
 
+    /// Refuses to run a profiler with that gap, unless the operator accepts it.
+    pub fn check_profiler(&self) -> Result<()> {
+        match self.profiler_gap().filter(|_| !self.config.allow_sockets) {
+            None => Ok(()),
+            Some(gap) => Err(Error::unavailable(format!(
+                "is not run, because here {gap}. Give Docker --cap-add=SYS_PTRACE, or use a newer \
+                 kernel; or, for code that you trust, start Warpsmith with --allow-sockets."
+            ))),
+        }
+    }
+
     /// A command that may use `policy`'s paths besides the usual ones. With `policy.gpu` it also
     /// gets the card to itself. The time-out is that of a run.
-    pub(super) fn command(&self, label: String, words: Vec<String>, mut policy: Policy) -> Command {
+    pub(super) fn command(&self, label: String, words: Vec<String>, policy: Policy) -> Command {
+        self.command_in(None, label, words, policy)
+    }
+
+    /// The same for code from the tree `root`, which it may read as it does the workspace.
+    pub(super) fn command_in(
+        &self,
+        root: Option<&Path>,
+        label: String,
+        words: Vec<String>,
+        mut policy: Policy,
+    ) -> Command {
         let (config, limits) = (&self.config, &self.config.limits);
         let toolchain = self.toolchain.get();
         let gpu = policy.gpu.then(|| hardware::attached().ok()).flatten();
@@ -76,9 +105,9 @@ impl Lab {
         policy
             .read
             .extend(toolchain.map(|toolchain| toolchain.toolkit.clone()));
-        policy
-            .read
-            .extend(config.workspace().ok().map(Path::to_owned));
+        policy.screen = config.screen().over(root);
+        policy.read.extend_from_slice(policy.screen.roots());
+        policy.any_socket = config.allow_sockets;
         policy.read.extend(
             [
                 libraries,
@@ -127,14 +156,13 @@ pub fn base_environment() -> BTreeMap<String, String> {
 
 /// What a program that the operator named needs in order to start: the folder above its `bin`,
 /// unless that is as wide as a home folder, and the same for whatever it links to.
-fn installation(program: &Path) -> Vec<PathBuf> {
-    let home = std::env::home_dir().unwrap_or_default();
+pub(super) fn installation(program: &Path) -> Vec<PathBuf> {
+    let local = real_path(&home::expand(Path::new("~/.local")));
     let prefix = |program: PathBuf| {
         let bin = program
             .parent()
             .filter(|folder| folder.ends_with("bin") || folder.ends_with("shims"));
-        let narrow =
-            |prefix: &&Path| !home.join(".local").starts_with(prefix) && prefix.parent().is_some();
+        let narrow = |prefix: &&Path| !home::is_within(prefix) && real_path(prefix) != local;
         bin.and_then(Path::parent)
             .filter(narrow)
             .map_or(program.clone(), Path::to_owned)

@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::includes::Inputs;
 use super::python::Script;
 use super::template::{Filled, Placeholder, Template};
-use super::{Lab, Lane, Options, Source, hip, target, toolchain};
+use super::{Lab, Lane, Options, Source, depfile, hip, process, target, toolchain};
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::hardware;
 use crate::task::Task;
 
-/// Stands for the build's folder until the cache key, which names that folder, is known.
+/// Stands for the build's folder until that is known.
 pub const BUILD_DIR: &str = "\0build_dir\0";
 /// The file that a build of a `Source` leaves in its folder.
 pub const PRODUCT_FILE: &str = "product";
@@ -24,8 +24,7 @@ pub struct Recipe {
     pub cwd: PathBuf,
     /// Files to put in the build's folder first.
     pub files: Vec<(String, String)>,
-    /// A source that the command may reach only through a script.
-    pub main_source: Option<String>,
+    pub reads: Reads,
     /// What the compiler may read besides the usual folders.
     pub root: Option<PathBuf>,
     /// Prefixes of paths in diagnostics, and what the caller knows them as.
@@ -34,6 +33,16 @@ pub struct Recipe {
     pub is_python: bool,
     /// Set for HIP: the targets, as far as they are known.
     pub hip_targets: Option<Vec<String>>,
+}
+
+/// How the files that a command reads can be learned.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reads {
+    /// They are the recipe's own `files`.
+    Own,
+    /// It is nvcc, and lists them all when asked.
+    Listed,
+    Unknown,
 }
 
 #[derive(Clone, Copy)]
@@ -85,8 +94,13 @@ impl Lab {
         let mut hip_targets = lane.is_hip().then(Vec::new);
         let mut command = Filled::default();
         let mut compiler = String::new();
+        let mut reads = Reads::Own;
         if let Some(template) = &lane.compile {
             command = self.fill(lane, template, BUILD_DIR, task)?;
+            reads = match template.runs_nvcc() && depfile::is_complete_for(&command, &root) {
+                true => Reads::Listed,
+                false => Reads::Unknown,
+            };
             if template.runs_hipcc() {
                 hip_targets = Some(self.finish_hipcc_command(&mut command, options, task)?);
             } else {
@@ -120,7 +134,7 @@ impl Lab {
             label: lane.name.clone(),
             command,
             files: Vec::new(),
-            main_source: Some(lane.source.clone()),
+            reads,
             renames: vec![(format!("{}/", root.display()), String::new())],
             root: Some(root.clone()),
             cwd: root,
@@ -245,7 +259,7 @@ impl Lab {
             },
             cwd: PathBuf::from(BUILD_DIR),
             files,
-            main_source: None,
+            reads: Reads::Listed,
             root: source.root.clone(),
             renames: vec![(file, source.name.clone())],
             compiler: toolchain.identity.clone(),
@@ -294,7 +308,7 @@ impl Lab {
             },
             cwd: PathBuf::from(BUILD_DIR),
             files: files.collect(),
-            main_source: None,
+            reads: Reads::Own,
             root: None,
             renames: vec![
                 (main, source.name.clone()),
@@ -324,23 +338,14 @@ impl Lab {
 }
 
 impl Recipe {
-    pub fn inputs(&self) -> Inputs {
-        let arguments = self.command.words.iter().skip(1).chain(&self.main_source);
-        let sources = self.files.iter().map(|(_, content)| content.as_str());
-        Inputs::of_command(&arguments.cloned().collect::<Vec<_>>(), &self.cwd, sources)
-    }
-
-    pub fn key(&self, inputs: &Inputs) -> String {
-        // With headers that cannot be known, no earlier build can be trusted.
-        let nonce = inputs.incomplete.then(|| fastrand::u64(..));
-        let parts = (
-            &self.command,
-            &self.cwd,
-            &self.files,
-            &self.compiler,
-            &inputs.files,
-            nonce,
-        );
-        crate::text::digest([format!("{parts:?}")])
+    /// Covers all that decides the result, apart from the files that the command reads.
+    pub fn key(&self, config: &Config) -> String {
+        let mut inherited = process::base_environment();
+        // Clients start servers with paths of their own, and `compiler` says what came of it here.
+        inherited.retain(|_, _| self.reads == Reads::Unknown);
+        let reach = (config.sandbox, config.workspace().ok(), &config.allow_read);
+        let reach = (self.reads == Reads::Unknown).then_some(reach);
+        let parts = (&self.command, &self.cwd, &self.files, &self.compiler);
+        crate::text::digest([format!("{parts:?} {inherited:?} {reach:?}")])
     }
 }

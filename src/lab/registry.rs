@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::template::{Placeholder, Template};
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::{bundle, files};
+use crate::{bundle, files, keys};
 
 pub struct Registry {
     lanes: IndexMap<String, Lane>,
@@ -77,7 +77,14 @@ impl Registry {
     }
 
     pub fn lane(&self, name: &str) -> Result<&Lane> {
-        (self.lanes.get(name)).ok_or_else(|| Error::unknown("lane", name, self.lanes.keys()))
+        self.lanes.get(name).ok_or_else(|| {
+            let mut error = Error::unknown("lane", name, self.lanes.keys());
+            if name.contains('/') || Path::new(name).extension().is_some() {
+                error.message +=
+                    " If it is a file, give it as `path` (--path), not as a lane's name.";
+            }
+            error
+        })
     }
 
     /// The lanes that have any of the tags.
@@ -100,6 +107,8 @@ impl Registry {
 
     fn add(&mut self, file: &str, json: &str, folder: Option<&Path>) -> Result<()> {
         let manifest: Manifest = files::parse_json(file, json)?;
+        let checked = keys::check_items::<Entry>(&files::parse_json(file, json)?, "kernels");
+        checked.map_err(|error| error.context(file))?;
         let mut names = HashSet::new();
         for (at, entry) in manifest.kernels.into_iter().enumerate() {
             let place = format!("{file}: kernels[{at}] ({})", entry.name);
@@ -144,6 +153,15 @@ impl Lane {
                 folder.display()
             ))),
         }
+    }
+
+    /// A file under the root. The operator chose the source's name, but not where a link of that
+    /// name leads.
+    pub fn file(&self, path: &str, config: &Config) -> Result<PathBuf> {
+        let root = self.root(config)?;
+        let file = root.join(path);
+        let screen = config.screen().over(Some(&root));
+        screen.admit(&file, path).map(|()| file)
     }
 
     fn new(entry: Entry, folder: Option<&Path>) -> Result<Self> {

@@ -118,18 +118,13 @@ impl Lab {
         edit(&mut arguments);
         words.extend(arguments);
 
-        let read = root
-            .iter()
-            .cloned()
-            .chain([build.folder().to_owned()])
-            .collect();
         let policy = Policy {
-            read,
-            write: Vec::new(),
+            read: vec![build.folder().to_owned()],
             gpu: true,
-            profiler: false,
+            ..Policy::default()
         };
-        let mut command = self.command(
+        let mut command = self.command_in(
+            root.as_deref(),
             format!("running {}", crate::text::clip(code.name(), 80)),
             words,
             policy,

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::error::{Error, Result};
-use crate::text;
+use crate::{text, typed};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Shape(Vec<(String, u64)>);
@@ -16,35 +16,64 @@ impl Shape {
                 "the problem has no variable axis, so it takes no `shapes`",
             ));
         }
-        let example: Vec<String> = axes.iter().map(|axis| format!("{axis}=1024")).collect();
-        let fail = |why: String| {
+        Self::read(written, axes).map_err(|why| {
+            let example: Vec<String> = axes.iter().map(|axis| format!("{axis}=1024")).collect();
             let (written, example) = (text::quote(written), example.join(","));
             Error::bad_input(format!("the shape {written} {why}; write it as {example}"))
+        })
+    }
+
+    /// Reads sizes by name. The names are checked by whoever knows the axes.
+    pub fn parse_named(written: &str) -> Result<Self> {
+        let pairs = typed::pairs(written).unwrap_or(Err("it names no size".to_owned()));
+        pairs.map_err(unclear).and_then(Self::of).map_err(|why| {
+            Error::bad_input(format!(
+                "the shape {} {why}; it must name module-level sizes of the problem: batch_size=16,dim=4096",
+                text::quote(written)
+            ))
+        })
+    }
+
+    fn read(written: &str, axes: &[&str]) -> std::result::Result<Self, String> {
+        let in_order;
+        let pairs: Vec<(&str, &str)> = match typed::pairs(written) {
+            Some(named) => {
+                let known = |(name, value)| match typed::name_among(name, axes) {
+                    Some(axis) => Ok((axis, value)),
+                    None => Err(format!("names {}, which is no axis", text::quote(name))),
+                };
+                let named = named.map_err(unclear)?.into_iter().map(known);
+                named.collect::<std::result::Result<_, _>>()?
+            }
+            None => {
+                in_order = typed::list(written, axes.len()).map_err(unclear)?;
+                if in_order.len() > axes.len() {
+                    let (given, wanted) = (in_order.len(), axes.len());
+                    return Err(format!(
+                        "has {given} sizes, more than the problem's {wanted}"
+                    ));
+                }
+                let values = in_order.iter().map(String::as_str);
+                axes.iter().copied().zip(values).collect()
+            }
         };
-        let pairs: Vec<(&str, &str)> = if written.contains('=') {
-            let items = written.split(',').filter(|item| !item.trim().is_empty());
-            items
-                .map(|item| item.split_once('=').unwrap_or((item, "")))
-                .collect()
-        } else {
-            let names = axes.iter().copied().chain(std::iter::repeat(""));
-            names.zip(written.split(['x', 'X', ','])).collect()
-        };
+        let given = Self::of(pairs)?;
         let size = |axis: &&str| {
-            let exact = pairs.iter().find(|(name, _)| name.trim() == *axis);
-            let other_case = |(name, _): &&(&str, &str)| {
-                name.trim().eq_ignore_ascii_case(axis) && !axes.contains(&name.trim())
-            };
-            let pair = exact.or_else(|| pairs.iter().find(other_case));
-            let (_, value) = pair.ok_or_else(|| fail(format!("has no size for {axis}")))?;
-            let count = text::parse_count(value).filter(|count| *count > 0);
-            let count =
-                count.ok_or_else(|| fail(format!("needs a whole number from 1 for {axis}")))?;
-            Ok(((*axis).to_owned(), count))
+            let found = given.0.iter().find(|(name, _)| name == axis).cloned();
+            found.ok_or_else(|| format!("has no size for {axis}"))
         };
-        let sizes: Vec<(String, u64)> = axes.iter().map(size).collect::<Result<_>>()?;
-        if pairs.len() > axes.len() {
-            return Err(fail(format!("has more than the {} axes", axes.len())));
+        let sizes = axes.iter().map(size);
+        sizes.collect::<std::result::Result<_, _>>().map(Self)
+    }
+
+    fn of(pairs: Vec<(&str, &str)>) -> std::result::Result<Self, String> {
+        let mut sizes: Vec<(String, u64)> = Vec::new();
+        for (axis, value) in pairs {
+            if sizes.iter().any(|(earlier, _)| earlier == axis) {
+                return Err(format!("gives {axis} twice"));
+            }
+            let needs = |why| format!("needs a whole number from 1 for {axis}, and {why}");
+            sizes.push((axis.to_owned(), typed::size(value).map_err(needs)?));
         }
         Ok(Self(sizes))
     }
@@ -60,6 +89,10 @@ impl Shape {
     pub fn sizes(&self) -> impl Iterator<Item = u64> {
         self.0.iter().map(|(_, size)| *size)
     }
+}
+
+fn unclear(why: String) -> String {
+    format!("is unclear: {why}")
 }
 
 impl fmt::Display for Shape {
@@ -86,7 +119,18 @@ mod tests {
 
     #[test]
     fn every_spelling_gives_the_same_shape() {
-        for written in ["m=1,n=2,k=1024", "K=2^10, M=1, n=2,", "1x2x1024"] {
+        for written in [
+            "m=1,n=2,k=1024",
+            "K=2^10, M=1, n=2,",
+            "M=1 N=2 K=1k",
+            "k=1,024,m=1; n = 2",
+            "{\"m\": 1, \"n\": 2, \"k\": 1024}",
+            "1x2x1024",
+            "1 × 2 × 1,024",
+            "1 2 1 << 10",
+            "1,2,1024",
+            "torch.Size([1, 2, 1,024])",
+        ] {
             assert_eq!(parse(written).unwrap(), "m=1,n=2,k=1024");
         }
     }
@@ -101,8 +145,19 @@ mod tests {
 
     #[test]
     fn a_bad_shape_says_what_is_wrong() {
-        assert!(parse("m=1,n=2").unwrap_err().contains("no size for k"));
-        assert!(parse("m=1,n=0,k=1").unwrap_err().contains("from 1 for n"));
-        assert!(parse("m=1,n=2,k=3,k=4").unwrap_err().contains("more than"));
+        for (written, cause) in [
+            ("m=1,n=2", "no size for k"),
+            ("m=1,n=0,k=1", "from 1 for n"),
+            ("m=1,n=2,k=3,K=4", "gives k twice"),
+            ("m=1,n=2,k=3,j=4", "`j`, which is no axis"),
+            ("m=1,n=2,k=30 40", "more than one number"),
+            ("1 2 3 4", "has 4 sizes"),
+            ("4,096x512", "no size for k"),
+            ("4,96x512x8", "comma"),
+            ("4,096,512", "`096` may be"),
+            ("4 096 512", "`096` may be"),
+        ] {
+            assert!(parse(written).unwrap_err().contains(cause), "{written}");
+        }
     }
 }

@@ -5,6 +5,7 @@ pub mod http;
 mod lifetime;
 mod prompts;
 mod resources;
+mod stdio;
 
 use std::sync::Arc;
 
@@ -19,8 +20,9 @@ pub fn serve_stdio(app: Arc<App>) -> Result<()> {
     let server = handler::Server::new(Arc::clone(&app));
     lifetime::run(&app, async |stopping| {
         // Once cancelled, rmcp reads no more requests and still sends the replies that are ready.
-        let service = server.serve_with_ct(rmcp::transport::stdio(), stopping.work_ended);
-        match service.await {
+        let transport = stdio::Stdio::open();
+        let failure = Arc::clone(&transport.failure);
+        let served = match server.serve_with_ct(transport, stopping.work_ended).await {
             Ok(service) => service.waiting().await.map(drop).map_err(Error::internal),
             Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => {
                 Ok(())
@@ -28,6 +30,10 @@ pub fn serve_stdio(app: Arc<App>) -> Result<()> {
             Err(error) => Err(Error::bad_input(format!(
                 "the MCP handshake failed: {error}"
             ))),
-        }
+        };
+        let unwritten = failure
+            .get()
+            .map(|why| format!("cannot write to stdout: {why}"));
+        unwritten.map_or(served, |why| Err(Error::machine(why)))
     })
 }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::error::{Error, Result};
-use crate::text;
+use crate::{dtype_names, text, typed};
 
 pub type Given = Map<String, Value>;
 
@@ -36,24 +36,38 @@ impl Fact {
             let given = text::quote(&written);
             Error::bad_input(format!("fact `{name}` must be {what}, not {given}"))
         };
+        let because = |what: &'static str| {
+            move |why: String| Error::bad_input(format!("{}: {why}", expected(what)))
+        };
         match self.kind {
-            Kind::Count => (text::parse_count(&written).filter(|count| *count > 0))
-                .map(Value::from)
-                .ok_or_else(|| expected("a whole number from 1, such as 4096 or 2^24")),
-            Kind::Number => (written.trim().trim_end_matches('%').parse::<f64>().ok())
-                .filter(|number| number.is_finite() && *number >= 0.0)
+            Kind::Count => (typed::size(&written).map(Value::from))
+                .map_err(because("a whole number from 1, such as 4096 or 2^24")),
+            Kind::Number => typed::number(written.trim().trim_end_matches('%'))
                 .map(|number| match number.fract() {
                     0.0 => Value::from(number as u64),
                     _ => Value::from(number),
                 })
-                .ok_or_else(|| expected("a number from 0")),
-            Kind::Boolean => text::parse_flag(&written)
+                .map_err(because("a number from 0")),
+            Kind::Boolean => typed::flag(&written)
                 .map(Value::from)
                 .ok_or_else(|| expected("true or false")),
             Kind::Choice => (self.values.iter())
                 .find(|choice| text::squash(choice) == text::squash(&written))
+                .or_else(|| (self.values.iter()).find(|own| *own == dtype_names::family(&written)))
                 .map(|choice| Value::from(choice.as_str()))
                 .ok_or_else(|| Error::unknown(name, &written, &self.values)),
         }
     }
+}
+
+/// The facts under the names in `known`, in whichever letter case they were given.
+pub fn renamed(given: Given, known: &[&str]) -> Result<Given> {
+    let mut facts = Given::new();
+    for (name, value) in given {
+        let name = typed::name_among(&name, known).map_or(name, str::to_owned);
+        if facts.insert(name.clone(), value).is_some() {
+            return Err(Error::bad_input(format!("fact `{name}` is given twice")));
+        }
+    }
+    Ok(facts)
 }

@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 
 pub use check::{Names, check};
 pub use condition::describe;
+pub use facts::renamed;
 pub use tree::Tree;
 pub use walk::{Decision, Outcome, Target, walk};
 

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::Entry;
 use crate::error::{Error, Result};
-use crate::text;
+use crate::{text, typed};
 
 /// Gives each argument the type that the tool's schema declares.
 pub fn normalize(tool: &Entry, given: Map<String, Value>) -> Result<Map<String, Value>> {
@@ -83,16 +83,18 @@ fn coerce(name: &str, value: Value, schema: &Value) -> Result<Value> {
             text::quote(&written)
         ))
     };
+    let because = |wanted: &'static str| {
+        move |why: String| Error::bad_input(format!("{}: {why}", wrong(wanted)))
+    };
     let parsed = || serde_json::from_str::<Value>(&written).ok();
     match schema["type"].as_str().unwrap_or_default() {
-        "integer" => (text::parse_count(&written).map(Value::from))
-            .ok_or_else(|| wrong("a whole number, 0 or more")),
-        "number" => (written.trim().parse::<f64>().ok())
-            .or_else(|| text::parse_count(&written).map(|count| count as f64))
-            .filter(|number| number.is_finite() && *number >= 0.0)
-            .map(Value::from)
-            .ok_or_else(|| wrong("a number, 0 or more")),
-        "boolean" => text::parse_flag(&written)
+        "integer" => {
+            (typed::count(&written).map(Value::from)).map_err(because("a whole number, 0 or more"))
+        }
+        "number" => {
+            (typed::number(&written).map(Value::from)).map_err(because("a number, 0 or more"))
+        }
+        "boolean" => typed::flag(&written)
             .map(Value::from)
             .ok_or_else(|| wrong("true or false")),
         "array" => {
@@ -105,10 +107,9 @@ fn coerce(name: &str, value: Value, schema: &Value) -> Result<Value> {
                 .map(|item| coerce(name, item, &schema["items"]))
                 .collect()
         }
-        "object" => (parsed()
-            .filter(Value::is_object)
-            .or_else(|| pairs(&written)))
-        .ok_or_else(|| wrong("an object, or key=value pairs")),
+        "object" => (parsed().filter(Value::is_object))
+            .map_or_else(|| pairs(&written), Ok)
+            .map_err(because("an object, or key=value pairs")),
         _ if value.is_array() => Err(wrong("one string")),
         _ => match schema["enum"].as_array() {
             None => Ok(Value::from(written)),
@@ -124,10 +125,12 @@ fn coerce(name: &str, value: Value, schema: &Value) -> Result<Value> {
 }
 
 /// `elements=4096, op=max`.
-fn pairs(written: &str) -> Option<Value> {
-    let pairs = written.split(',').map(|pair| {
-        let (key, value) = pair.split_once('=')?;
-        Some((key.trim().to_owned(), Value::from(value.trim())))
-    });
-    pairs.collect::<Option<Map<_, _>>>().map(Value::Object)
+fn pairs(written: &str) -> std::result::Result<Value, String> {
+    let mut object = Map::new();
+    for (key, value) in typed::pairs(written).ok_or("it has no `=`")?? {
+        if object.insert(key.to_owned(), value.into()).is_some() {
+            return Err(format!("`{key}` is given twice"));
+        }
+    }
+    Ok(object.into())
 }

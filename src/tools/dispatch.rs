@@ -121,6 +121,9 @@ fn guard(app: &App, format: Format, work: impl FnOnce() -> Result<Answer>) -> An
     });
     let mut answer = result.unwrap_or_else(|error| Answer::of_error(&error, format));
 
+    if answer.json.is_none() {
+        answer.text = text::printable(&answer.text);
+    }
     // Each tool pages its own reply. This catches one item that is too large by itself.
     let budget = app.config.limits.reply_bytes;
     if answer.json.is_none() && answer.text.len() > budget {

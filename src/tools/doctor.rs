@@ -221,8 +221,11 @@ fn instruments(app: &App, wanted: &[Instrument], task: &Task) -> Result<String> 
 }
 
 fn sandbox(app: &App, _: &Task) -> Result<String> {
+    const CONFINED: &str = "compilers and kernels are confined by Landlock and seccomp";
     match app.lab.sandbox_gaps().as_slice() {
-        [] => Ok("compilers and kernels are confined by Landlock and seccomp".to_owned()),
+        [] => (app.lab.check_profiler())
+            .map(|()| CONFINED.to_owned())
+            .or_else(|refusal| Ok(format!("{CONFINED}; a profiler {refusal}"))),
         gaps => Err(Error::unavailable(gaps.join("; "))),
     }
 }

@@ -172,7 +172,7 @@ impl Tool for GetPage {
         let confidence = reply
             .frontmatter
             .get("confidence")
-            .map(|level| format!("; confidence: {}", text::plain(level)));
+            .map(|level| format!("; confidence: {}", text::one_line(&text::plain(level))));
         let about = format!(
             "{}{} ({}{})",
             reply.id,

@@ -247,8 +247,9 @@ fn line(run: &Summary) -> String {
         verdict,
         ..
     } = run;
-    format!("**{run_id}** ({created}, {problem}, {name}) {verdict}: {outcome}.{note}")
-        .replace('\n', " ")
+    text::one_line(&format!(
+        "**{run_id}** ({created}, {problem}, {name}) {verdict}: {outcome}.{note}"
+    ))
 }
 
 impl Detail {

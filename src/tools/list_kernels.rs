@@ -70,6 +70,9 @@ struct Statement {
     baseline: String,
     shapes: Vec<String>,
     lanes: Vec<String>,
+    /// The definition's keys and constraints that have no effect.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    ignored: Vec<String>,
     /// Only for a problem that was asked for by name.
     #[serde(skip_serializing_if = "Option::is_none")]
     starter: Option<String>,
@@ -227,6 +230,7 @@ impl Statement {
             baseline: problem.baseline.name.clone(),
             shapes: problem.own_shapes()?,
             lanes: lanes.map(|lane| lane.name.clone()).collect(),
+            ignored: problem.definition.ignored.clone(),
             starter: starter.map(|_| {
                 if is_python {
                     problem.python_starter()
@@ -242,7 +246,7 @@ impl Statement {
         let mut out = format!(
             "**{}**: {}\n{}",
             self.name,
-            self.description,
+            crate::text::one_line(&self.description),
             markdown::fence(language, &self.signature)
         );
         out += "Tensors are dense, row-major and 256-byte aligned, and move between calls. Outputs start as garbage.\n";
@@ -254,6 +258,9 @@ impl Statement {
                 false => self.shapes.join("; "),
             }
         );
+        if !self.ignored.is_empty() {
+            out += &format!("Ignored: {}.\n", self.ignored.join("; "));
+        }
         if !self.lanes.is_empty() {
             out += &format!("Lanes: {}.\n", self.lanes.join(", "));
         }
@@ -292,8 +299,8 @@ impl Source {
             .ok_or_else(|| Error::unknown("file", wanted, &files).context(&lane.name))?,
         };
         let limits = &app.config.limits;
-        let full = lane.root(&app.config)?.join(path);
-        let content = files::read_text(&full, limits.source_bytes, "source_bytes")?;
+        let full = lane.file(path, &app.config)?;
+        let content = files::read_code(&full, limits.source_bytes, "source_bytes")?;
         Ok(Self {
             path: path.clone(),
             excerpt: Excerpt::of(&content, request.start_line, None, limits.reply_bytes)?,

@@ -45,7 +45,7 @@ pub fn row<S: AsRef<str>>(cells: &[S]) -> String {
 pub fn bullets<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
     items
         .into_iter()
-        .map(|item| format!("- {}\n", item.as_ref()))
+        .map(|item| format!("- {}\n", item.as_ref().replace('\n', " ")))
         .collect()
 }
 

@@ -54,6 +54,7 @@ use crate::error::{Error, Result};
 use crate::exec::jobs::Jobs;
 use crate::knowledge::{Library, Shelf};
 use crate::lab::Lab;
+use crate::privacy;
 use crate::task::Task;
 
 /// Everything that calls share. Making one does no work, so that the handshake waits for nothing.
@@ -91,6 +92,7 @@ trait Tool {
 
 impl App {
     pub fn new(config: Config, is_server: bool) -> Arc<Self> {
+        privacy::tighten(&config.cache, &config.data);
         let config = Arc::new(config);
         Arc::new(Self {
             shelf: Shelf::new(is_server),

@@ -216,7 +216,7 @@ impl Tool for Query {
             let snippet = match (&hit.section, hit.snippet.as_str()) {
                 (_, "") => String::new(),
                 (Some(section), snippet) => format!("   [{section}] {snippet}\n"),
-                (None, snippet) => format!("   {snippet}\n"),
+                (None, snippet) => format!("   {}\n", crate::text::one_line(snippet)),
             };
             // A bundled page's id is citation enough, unless the answer is to be weighed as evidence.
             let is_cited =

@@ -51,15 +51,10 @@ impl Tool for RoutingDecision {
 
     fn run(_: &App, request: Request, _: &Task) -> Result<Reply> {
         let (tree, mut facts) = routing::find(&request.operator)?;
-        facts.extend(
-            request
-                .facts
-                .into_iter()
-                .filter(|(_, value)| !value.is_null() && value != ""),
-        );
-        if let Some(Value::String(dtype)) = facts.get_mut("dtype") {
-            *dtype = hardware::dtype_name(dtype).to_owned();
-        }
+        let known = Vec::from_iter(tree.facts.keys().map(String::as_str).chain(["device"]));
+        let given = request.facts.into_iter();
+        let given = given.filter(|(_, value)| !value.is_null() && value != "");
+        facts.extend(routing::renamed(given.collect(), &known)?);
         let named = facts.shift_remove("device").as_ref().map(text::plain);
         let device = Device::choose(named.as_deref())?;
         let target = target(device);

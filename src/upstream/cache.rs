@@ -24,6 +24,15 @@ const SILENCE_MS: u128 = 30_000;
 /// Opens a repository, cloning it if need be. A failed update leaves the older clone in use, and
 /// the snapshot's `warning` says so.
 pub fn open(repo: &Repo, update: bool, config: &Config, task: &Task) -> Result<Snapshot> {
+    let mut snapshot = open_whole(repo, update, config, task)?;
+    if let Some(folder) = repo.local_folder().map(crate::screen::real_path) {
+        let screen = config.screen_around(&folder);
+        (snapshot.files).retain(|file| !screen.hides(&folder.join(&file.path)));
+    }
+    Ok(snapshot)
+}
+
+fn open_whole(repo: &Repo, update: bool, config: &Config, task: &Task) -> Result<Snapshot> {
     if let Some(refusal) = &repo.refusal {
         return Err(Error::bad_input(refusal));
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Snapshot;
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::{bundle, files, mounts, text};
+use crate::{bundle, files, home, keys, mounts, text};
 
 const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/')
@@ -72,12 +72,14 @@ impl Map {
         let mut map: Self = files::parse_json("the bundled upstream.json", bundle::UPSTREAM)?;
         for path in &config.upstream_indexes {
             let name = path.display().to_string();
-            let added = files::parse_json(&name, &config.read_manifest(path)?)?;
+            let added = Self::parse(&name, &config.read_manifest(path)?)?;
             let folder = path.parent().unwrap_or(Path::new("/"));
             map.merge(added, folder)
                 .map_err(|error| error.context(name))?;
         }
-        for mount in mounts::all(config)? {
+        let (mounted, unlisted) = mounts::available(config)?;
+        map.skipped.extend(unlisted);
+        for mount in mounted {
             let Ok(root) = mount.root() else { continue };
             match Self::of_corpus(&root, config) {
                 Some(Ok(added)) => map.adopt(added, &root, config),
@@ -93,8 +95,19 @@ impl Map {
         root.join(mounts::INDEX).exists().then(|| {
             let json =
                 config.read_manifest(&files::resolve_within(root, mounts::INDEX, "the corpus")?)?;
-            files::parse_json(mounts::INDEX, &json)
+            Self::parse(mounts::INDEX, &json)
         })
+    }
+
+    fn parse(name: &str, json: &str) -> Result<Self> {
+        let (map, written) = (
+            files::parse_json(name, json)?,
+            files::parse_json(name, json)?,
+        );
+        let checked = keys::unread::<Self>(&written)
+            .and_then(|_| keys::check_items::<Repo>(&written, "frameworks"))
+            .and_then(|()| keys::check_items::<Topic>(&written, "topics"));
+        checked.map(|()| map).map_err(|error| error.context(name))
     }
 
     /// Names a repository that is known only by its place, and gives it the kernel paths and web
@@ -144,12 +157,12 @@ impl Map {
                 continue;
             }
             if !repo.url.contains("://") {
-                repo.url = root.join(&repo.url).to_string_lossy().into_owned();
+                repo.url = local_url(root, &repo.url);
             }
             let is_allowed = match repo.local_folder().map(Path::to_string_lossy) {
                 Some(folder) => files::resolve_within(root, &folder, "")
                     .or_else(|_| config.in_workspace(&folder))
-                    .is_ok(),
+                    .is_ok_and(|real| !config.screen_around(root).hides(&real)),
                 None => (config.upstream_hosts.iter()).any(|host| {
                     let rest = without_suffix(&repo.url).strip_prefix(host.trim_end_matches('/'));
                     rest.and_then(|rest| rest.strip_prefix('/'))
@@ -222,7 +235,7 @@ impl Map {
                 return Err(Error::bad_input(why));
             }
             if !repo.url.contains("://") {
-                repo.url = folder.join(&repo.url).to_string_lossy().into_owned();
+                repo.url = local_url(folder, &repo.url);
             }
             if repo.local_folder().is_some() && !repo.repo.is_empty() {
                 let original = self.repos.iter().find(|other| other.is_called(&repo.repo));
@@ -327,6 +340,12 @@ fn serialize_url<S: serde::Serializer>(url: &str, to: S) -> std::result::Result<
 }
 
 /// `owner/name`, with nothing in it that could steer a URL elsewhere.
+/// A `url` that names a folder: under the home, or relative to the map's own folder.
+fn local_url(map_folder: &Path, url: &str) -> String {
+    let folder = map_folder.join(home::expand(Path::new(url)));
+    folder.to_string_lossy().into_owned()
+}
+
 fn is_slug(slug: &str) -> bool {
     let plain = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphanumeric())

@@ -233,8 +233,8 @@ int main(int argc, char** argv) {
         serde_json::from_slice::<Value>(&result).unwrap()["Ok"].take()
     }
 
-    /// What the probe reaches, with this value of `profiler` or else with no sandbox.
-    fn reached(profiler: Option<bool>) -> String {
+    /// What the probe reaches, with these fields in its policy, or with no sandbox for null.
+    fn reached(mut policy: Value) -> String {
         let project = Project::new();
         let (probe, folder, outside) = ["probe", "folder", "outside"]
             .map(|p| project.path(p))
@@ -249,11 +249,12 @@ int main(int argc, char** argv) {
         let _by_path = UnixListener::bind(&outside).unwrap();
         let _by_name =
             UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
-        let policy = profiler.map(|profiler| {
-            json!({"read": [project.path("")], "write": [folder], "gpu": true, "profiler": profiler})
-        });
+        if policy.is_object() {
+            policy["read"] = json!([project.path("")]);
+            (policy["write"], policy["gpu"]) = (json!([folder]), json!(true));
+        }
         let words = json!([probe, folder, outside, format!("@{name}")]);
-        let outcome = outcome(&project, words, json!(policy));
+        let outcome = outcome(&project, words, policy);
         assert_eq!(outcome["end"], json!({"Exited": 0}), "{outcome}");
         outcome["stdout"].as_str().unwrap().trim().to_owned()
     }
@@ -262,13 +263,13 @@ int main(int argc, char** argv) {
     fn a_profiled_job_connects_to_its_own_sockets_and_no_others() {
         if has_sandbox() {
             assert_eq!(
-                reached(Some(true)),
+                reached(json!({"profiler": true})),
                 OWN,
                 "the broker needs pidfd_getfd and ptrace_scope < 2"
             );
-            assert_eq!(reached(Some(false)), "");
+            assert_eq!(reached(json!({})), "");
             let (free, all) = (
-                reached(None),
+                reached(Value::Null),
                 format!("{OWN} {BY_PATH} outside_link outside_abstract"),
             );
             assert!(free.starts_with(&all), "{free}");
@@ -276,7 +277,7 @@ int main(int argc, char** argv) {
     }
 
     #[test]
-    fn where_a_container_rules_out_the_broker_a_profiled_job_still_connects() {
+    fn where_a_container_rules_out_the_broker_a_job_connects_only_by_leave() {
         if !has_sandbox() {
             return;
         }
@@ -288,9 +289,17 @@ int main(int argc, char** argv) {
                 std::env::consts::ARCH.try_into().unwrap(),
             );
             seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
-            reached(Some(true))
+            let project = Project::new().with_fake_gpu("NVIDIA H100 80GB HBM3", 90, 132);
+            let doctor = project.cli(&["doctor"]).stdout;
+            let allowed = json!({"profiler": true, "any_socket": true});
+            (reached(json!({"profiler": true})), reached(allowed), doctor)
         });
-        assert_eq!(contained.join().unwrap(), format!("{OWN} {BY_PATH}"));
+        let (by_default, by_leave, doctor) = contained.join().unwrap();
+        assert_eq!(
+            (by_default, by_leave),
+            (String::new(), format!("{OWN} {BY_PATH}"))
+        );
+        assert!(String::from_utf8_lossy(&doctor).contains("--allow-sockets"));
     }
 
     #[test]

@@ -19,10 +19,10 @@ def describe(spec: Json, shapes: list[dict[str, int]], device: str) -> Json:
     """`shapes` each replace some of the file's sizes. On `meta`, nothing is computed."""
     own = constants.sizes(Program(spec).path.read_text(encoding="utf-8"))
     workloads = []
-    for shape in shapes or [{}]:
-        for name in shape.keys() - own.keys():
-            known = ", ".join(own) or "none"
-            raise Complaint("compile", f"it has no size `{name}`; its sizes are: {known}")
+    for given in shapes or [{}]:
+        shape = {_own_name(name, list(own)): size for name, size in given.items()}
+        if len(shape) < len(given):
+            raise Complaint("compile", f"the shape gives one size twice: {', '.join(given)}")
         program = Program(spec, shape)
         try:
             program.load()
@@ -30,6 +30,15 @@ def describe(spec: Json, shapes: list[dict[str, int]], device: str) -> Json:
         except Exception as error:
             raise complaint_of(error, str(program.path)) from None
     return {"workloads": workloads}
+
+
+def _own_name(given: str, own: list[str]) -> str:
+    """The size that is meant, in any letter case unless that leaves a choice."""
+    alike = [given] if given in own else [name for name in own if name.lower() == given.lower()]
+    if len(alike) != 1:
+        known = ", ".join(own) or "none"
+        raise Complaint("compile", f"it has no size `{given}`; its sizes are: {known}")
+    return alike[0]
 
 
 def draw_inputs(program: Program, device: str) -> list[Any]:

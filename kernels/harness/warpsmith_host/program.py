@@ -2,6 +2,7 @@
 
 import importlib.util
 import inspect
+import linecache
 import sys
 import types
 from collections.abc import Callable
@@ -41,6 +42,9 @@ class Program:
         # The copy runs, and finds its data files beside the original.
         origin = self.spec.get("origin")
         self.module.__file__ = str(Path(origin, self.spec["main"]) if origin else self.path)
+        # Whoever reads a class's source back gets the text that runs.
+        lines = self.path.read_text(encoding="utf-8").splitlines(keepends=True)
+        linecache.cache[self.module.__file__] = (0, None, lines, self.module.__file__)
         sys.path[:0] = [str(self.path.parent), folder]
         before = set(sys.modules)
         with self.switches.applied():

@@ -86,7 +86,8 @@ fn absolute(option: &str, value: &str) -> Result<String> {
     };
     let path: PathBuf = std::path::absolute(&path).at(&path)?;
     if option != "home" && !path.exists() {
-        eprintln!("warning: --{option}: {} does not exist", path.display());
+        let path = path.display();
+        crate::cli::write_aside(&format!("warning: --{option}: {path} does not exist"));
     }
     unicode(path.into())
 }

@@ -66,7 +66,9 @@ pub fn run(levels: &[&ArgMatches], format: Format) -> Result<()> {
             Format::Json => write_line(&json!({"file": file, "config": config}).to_string()),
             Format::Markdown => {
                 write_line(config.trim_end());
-                file.inspect(|file| eprintln!("This belongs in {file}; --write merges it there."));
+                file.inspect(|file| {
+                    super::write_aside(&format!("This belongs in {file}; --write merges it there."))
+                });
             }
         }
         return Ok(());

@@ -32,7 +32,7 @@ struct Folder {
     handle: OwnedFd,
 }
 
-/// What a profiler's sandbox leaves open here, beyond `gaps`. Without a broker, `connect` is allowed.
+/// What a profiler's sandbox would leave open here, beyond `gaps`, because no broker can run.
 pub fn profiler_gap() -> Option<&'static str> {
     static WORKS: LazyLock<bool> = LazyLock::new(|| {
         let yama = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();

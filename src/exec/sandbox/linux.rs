@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 use std::error::Error as StdError;
-use std::os::fd::IntoRawFd;
+use std::os::fd::{AsFd, IntoRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use landlock::{
@@ -13,7 +13,7 @@ use seccompiler::{
     SeccompRule,
 };
 
-use super::{Policy, broker, profiler_gap};
+use super::{Policy, broker, profiler_gap, splits};
 use crate::error::{Error, Result};
 
 /// The newest Landlock whose rights are all accounted for here.
@@ -63,7 +63,7 @@ const CHANGE_MODE: &[i64] = &[
 type Fallible = std::result::Result<(), Box<dyn StdError>>;
 
 /// Confines this process, and all that it starts, for good. Whatever the kernel offers must work:
-/// only what `gaps` and `profiler_gap` report is left out.
+/// only what `gaps` reports is left out.
 ///
 /// For a profiler this returns in a child of the caller, which must have one thread. The caller
 /// stays behind as the broker, and keeps open the files that it had open.
@@ -73,7 +73,7 @@ pub fn enter(policy: &Policy, scratch: &Path) -> Result<()> {
         policy.write.iter().cloned().partition(|path| path.is_dir());
     folders.push(scratch.to_owned());
     let entered = restrict_files(policy, &folders, &files)
-        .and_then(|()| restrict_calls(policy))
+        .and_then(|()| restrict_calls(policy, brokered))
         .and_then(|()| drop_capabilities(policy))
         .and_then(|()| match brokered {
             true => Ok(broker::start(&folders)?),
@@ -108,6 +108,10 @@ pub fn gaps() -> Vec<&'static str> {
         .collect()
 }
 
+pub fn confines_files() -> bool {
+    landlock_version() >= 1
+}
+
 pub(super) fn landlock_version() -> i64 {
     const ASK_FOR_VERSION: u32 = 1;
     // SAFETY: with this flag the call takes no memory and only returns a number.
@@ -127,6 +131,10 @@ fn restrict_files(policy: &Policy, folders: &[PathBuf], files: &[PathBuf]) -> Fa
         .map(PathBuf::from)
         .chain(policy.read.clone())
         .collect();
+    // Without Landlock the walk would buy nothing.
+    let grants = confines_files().then(|| policy.screen.grants(&read));
+    let grants = grants.unwrap_or_default();
+    read = grants.whole;
     let mut devices = DEVICES.map(PathBuf::from).to_vec();
     if policy.gpu {
         read.extend(["/proc", "/sys"].map(PathBuf::from));
@@ -156,7 +164,7 @@ fn restrict_files(policy: &Policy, folders: &[PathBuf], files: &[PathBuf]) -> Fa
     let use_file =
         AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev;
     // Paths that do not exist are skipped, and so are rights that this kernel does not know.
-    Ruleset::default()
+    let rules = Ruleset::default()
         .handle_access(all)?
         .scope(Scope::from_all(LANDLOCK))?
         .create()?
@@ -166,15 +174,18 @@ fn restrict_files(policy: &Policy, folders: &[PathBuf], files: &[PathBuf]) -> Fa
         .add_rules(path_beneath_rules(
             folders,
             all & !(AccessFs::MakeChar | AccessFs::MakeBlock),
-        ))?
-        .restrict_self()?;
+        ))?;
+    if let Some(ruleset) = Option::<OwnedFd>::from(rules.try_clone()?) {
+        splits::grant(ruleset.as_fd(), &grants.split)?;
+    }
+    rules.restrict_self()?;
     Ok(())
 }
 
 /// What Landlock does not cover. CUDA opens Unix sockets of its own, so those may be made, but
 /// none that can reach another process: no connecting, and no datagrams, which need no connection.
 /// A profiler's connections are left to the broker.
-fn restrict_calls(policy: &Policy) -> Fallible {
+fn restrict_calls(policy: &Policy, brokered: bool) -> Fallible {
     if !has_seccomp() {
         return Ok(());
     }
@@ -197,7 +208,8 @@ fn restrict_calls(policy: &Policy) -> Fallible {
         // A ring can open sockets without those calls.
         (libc::SYS_io_uring_setup, Vec::new()),
     ]);
-    if !policy.profiler {
+    let may_connect = brokered || (policy.profiler && policy.any_socket);
+    if !may_connect {
         refused.insert(libc::SYS_connect, Vec::new());
     }
     skip_calls(refused, libc::EACCES)?;

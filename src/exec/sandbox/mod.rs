@@ -7,20 +7,27 @@
 mod broker;
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "linux")]
+mod splits;
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::screen::Screen;
+
 #[cfg(target_os = "linux")]
 pub use broker::profiler_gap;
 #[cfg(target_os = "linux")]
-pub use linux::{enter, gaps};
+pub use linux::{confines_files, enter, gaps};
 
 /// Beyond these, a command may read the system's programs and libraries, and use its scratch folder.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Policy {
     pub read: Vec<PathBuf>,
+    /// What stays out of reach within `read` and the system's folders.
+    pub screen: Screen,
     /// Folders to read and write, and files to write without reading.
     pub write: Vec<PathBuf>,
     /// Also the GPU's device files, and /proc and /sys to read.
@@ -28,6 +35,8 @@ pub struct Policy {
     /// The command is a profiler: its children use the GPU too, it may read the counters, and the
     /// job's processes may connect to each other's Unix sockets.
     pub profiler: bool,
+    /// Where no broker can tell a profiler's own sockets from others, it may connect to any.
+    pub any_socket: bool,
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -43,4 +52,9 @@ pub fn gaps() -> Vec<&'static str> {
 #[cfg(not(target_os = "linux"))]
 pub fn profiler_gap() -> Option<&'static str> {
     None
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn confines_files() -> bool {
+    false
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{flags, remarks, target};
 use crate::error::Result;
 use crate::exec::Command;
-use crate::lab::recipe::{BUILD_DIR, PRODUCT_FILE, Recipe};
+use crate::lab::recipe::{BUILD_DIR, PRODUCT_FILE, Reads, Recipe};
 use crate::lab::template::Filled;
 use crate::lab::{Code, Lab, Options, Product, Source};
 use crate::task::Task;
@@ -52,7 +52,8 @@ impl Lab {
             command,
             cwd: PathBuf::from(BUILD_DIR),
             files: vec![(SOURCE_FILE.to_owned(), source.text.clone())],
-            main_source: None,
+            // hipcc's list leaves out the headers that only device code includes.
+            reads: Reads::Unknown,
             root: source.root.clone(),
             // clang drops the folder from a remark's place, when it is the working one.
             renames: [file, SOURCE_FILE.to_owned()]

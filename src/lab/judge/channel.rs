@@ -159,7 +159,7 @@ impl Channel {
 
     pub fn read_events(&self) -> Result<Vec<Event>> {
         const MOST_BYTES: usize = 256 << 20;
-        let written = files::read_text(&self.events, MOST_BYTES, "output_bytes");
+        let written = files::read_code(&self.events, MOST_BYTES, "output_bytes");
         let written = written.map_err(|error| Error::machine(text::clip(&error.message, 300)))?;
         let genuine = written
             .lines()

@@ -105,15 +105,11 @@ impl Lab {
         Ok(Candidate {
             source: Source::from_file(
                 &lane.name,
-                &root.join(&lane.source),
+                &lane.file(&lane.source, &self.config)?,
                 Some(&root),
                 &self.config,
             )?,
-            options: options.after_command(
-                &command.transpose()?.unwrap_or_default().words,
-                lane,
-                &root,
-            ),
+            options: options.after_command(&command.transpose()?.unwrap_or_default(), lane, &root),
         })
     }
 
@@ -189,10 +185,9 @@ impl Lab {
                 if !delivered.as_ref().is_ok_and(|build| build.ok) {
                     gpu_side.cancel();
                 }
-                // Recorded now, since the headers may be edited while the GPU works.
                 delivered.map(|build| {
                     (
-                        Record::new(request, &build, &versions, &self.config),
+                        Record::new(request, &build, &versions),
                         build,
                         started.elapsed(),
                     )

@@ -11,6 +11,7 @@ use crate::error::{IoContext, Result};
 use crate::exec::sandbox::Policy;
 use crate::exec::{self, End, Outcome};
 use crate::hardware::Gpu;
+use crate::lab::problem::Origin;
 use crate::lab::{Build, Lab, Observer, Source};
 use crate::task::Task;
 use crate::{files, text};
@@ -128,7 +129,18 @@ impl<'a> Session<'a> {
         task: &Task,
     ) -> Result<(Vec<Event>, Outcome)> {
         self.await_delivery(task)?;
-        let mut python = self.lab.take_spare(self.observer, true, task)?;
+        let request = self.request;
+        let sources = [
+            &request.candidate.source,
+            &request.problem.reference,
+            request.baseline_source(),
+        ];
+        let mut arguments = request.workloads.iter().flat_map(|own| &own.arguments);
+        let has_data = arguments.any(|own| matches!(own.origin, Some(Origin::File { .. })));
+        let opens_files = has_data || self.lab.opens_files(&sources);
+        let mut python = self
+            .lab
+            .take_spare(self.observer, true, opens_files, task)?;
         let places =
             [HARNESS, "reference", "baseline", "candidate"].map(|name| python.folder.join(name));
         copy_build(harness, &Source::default(), &places[0])?;

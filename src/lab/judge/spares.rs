@@ -1,10 +1,13 @@
 //! Python processes for the judge, started ahead of time because importing PyTorch takes seconds.
 //! Each serves one call, and has no CUDA context until then.
+//!
+//! A sandbox is fixed when it starts, so a spare is dropped if the workspace has outgrown its own.
 
+use std::cell::LazyCell;
 use std::collections::VecDeque;
 use std::fs;
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::channel::{Channel, Ending, Event, Order, Role};
@@ -15,7 +18,9 @@ use crate::error::{Error, IoContext, Result};
 use crate::exec::standby::Standby;
 use crate::exec::{self, Job, Outcome};
 use crate::lab::problem::Sizes;
+use crate::lab::python::Interpreter;
 use crate::lab::{Lab, Observer, Options, Product, Source};
+use crate::screen::Grants;
 use crate::task::{self, Task};
 use crate::{hardware, text};
 
@@ -34,6 +39,8 @@ pub struct Spare {
     job: Job,
     channel: Channel,
     started: Instant,
+    /// How the workspace stood just before.
+    granted: Arc<Grants>,
     /// What its sandbox may read and write.
     pub folder: PathBuf,
 }
@@ -48,6 +55,12 @@ impl Spares {
 }
 
 impl Spare {
+    /// It must not reach a file hidden since, and may need one that has been saved since.
+    fn suits(&self, now: &Grants, opens_files: bool) -> bool {
+        now.withheld.is_subset(&self.granted.withheld)
+            && (!opens_files || now.split == self.granted.split)
+    }
+
     pub(super) fn carry_out(
         &mut self,
         order: &Order,
@@ -91,7 +104,7 @@ impl Lab {
         };
         // That is not worth a wait in a cluster's queue.
         let on_gpu = self.config.slurm.is_none();
-        let mut python = self.take_spare(None, on_gpu, task)?;
+        let mut python = self.take_spare(None, on_gpu, self.opens_files(&[source]), task)?;
         let program = Program::of(Role::Reference, script, python.folder.join("reference"));
         session::copy_build(&build, source, &program.folder)?;
         let order = Order::Describe {
@@ -124,10 +137,33 @@ impl Lab {
         }
         let mut ready = task::lock(&self.spares.ready);
         ready.retain(|spare| spare.job.is_standing_by() && spare.started.elapsed() < LIFETIME);
+        let granted = LazyCell::new(|| Arc::new(self.workspace_grants()));
         while ready.len() < wanted {
-            ready.push_back(self.start_python(None, true, task)?);
+            ready.push_back(self.start_python(None, true, Arc::clone(&granted), task)?);
         }
         Ok(())
+    }
+
+    /// Whether these programs may open files in the workspace, beyond their own, which are copied.
+    /// They run in a scratch folder, so they need one of these ways to find it.
+    pub(super) fn opens_files(&self, sources: &[&Source]) -> bool {
+        let Ok(workspace) = self.config.in_workspace(".") else {
+            return false;
+        };
+        let name = workspace.file_name().unwrap_or_default().to_string_lossy();
+        let signs = ["__file__", "inspect", &format!("/{name}")];
+        let shows_a_sign = |text: &String| signs.iter().any(|sign| text.contains(sign));
+        let mut scripts = sources.iter().filter(|source| source.is_python());
+        let imports_from_it = |python: &Interpreter| python.imports_from(&workspace);
+        self.python.get().is_some_and(imports_from_it)
+            || scripts.any(|source| {
+                shows_a_sign(&source.text) || source.other_files().values().any(shows_a_sign)
+            })
+    }
+
+    fn workspace_grants(&self) -> Grants {
+        let screen = self.config.screen();
+        screen.grants(screen.roots())
     }
 
     /// One that runs under a tool cannot have been started ahead.
@@ -135,22 +171,30 @@ impl Lab {
         &self,
         observer: Option<&Observer>,
         on_gpu: bool,
+        opens_files: bool,
         task: &Task,
     ) -> Result<Spare> {
+        let start = || self.start_python(observer, on_gpu, Arc::default(), task);
         if observer.is_some() {
-            return self.start_python(observer, on_gpu, task);
+            return start();
         }
-        let _ = fs::write(self.config.cache.join(MARKER), "");
+        let _ = fs::File::create_new(self.config.cache.join(MARKER));
         self.keep_spares(0, task)?;
-        let spare = task::lock(&self.spares.ready).pop_front();
-        self.keep_spares(0, task)?;
-        spare.map_or_else(|| self.start_python(None, on_gpu, task), Ok)
+        let spare = {
+            let mut ready = task::lock(&self.spares.ready);
+            let now = LazyCell::new(|| self.workspace_grants());
+            ready.retain(|spare| spare.suits(&now, opens_files));
+            ready.pop_front()
+        };
+        let spare = spare.map_or_else(start, Ok)?;
+        self.keep_spares(0, task).map(|()| spare)
     }
 
     fn start_python(
         &self,
         observer: Option<&Observer>,
         on_gpu: bool,
+        granted: Arc<Grants>,
         task: &Task,
     ) -> Result<Spare> {
         let python = self.python(task)?;
@@ -191,6 +235,7 @@ impl Lab {
             job: Job::start(&command, root)?,
             channel,
             started: Instant::now(),
+            granted,
             folder,
         })
     }

@@ -8,15 +8,18 @@ use serde::{Deserialize, Serialize};
 use super::Dtype;
 use crate::error::{Error, Result};
 use crate::lab::template::is_identifier;
+use crate::{dtype_names, keys};
 
 /// The order of the keys in `axes`, `inputs` and `outputs` is the order of the arguments.
 #[derive(Debug, Default, Deserialize)]
 pub struct Definition {
     pub name: String,
     pub description: Option<String>,
+    #[serde(deserialize_with = "keys::unique")]
     pub axes: IndexMap<String, Axis>,
+    #[serde(deserialize_with = "keys::unique")]
     pub inputs: IndexMap<String, Operand>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "keys::unique")]
     pub outputs: IndexMap<String, Operand>,
     #[serde(default)]
     pub constraints: Vec<String>,
@@ -35,6 +38,9 @@ pub struct Definition {
     /// In place of `workload.jsonl`.
     #[serde(default)]
     pub workloads: Vec<WorkloadLine>,
+    /// What the file has that was passed over.
+    #[serde(skip)]
+    pub ignored: Vec<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -106,16 +112,12 @@ pub enum Formula {
 
 /// The narrowest type in which a kernel may multiply.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "lowercase", try_from = "String")]
 pub enum Precision {
-    #[serde(alias = "float64")]
     Fp64,
-    #[serde(alias = "float32")]
     Fp32,
     Tf32,
-    #[serde(alias = "float16")]
     Fp16,
-    #[serde(alias = "bfloat16")]
     Bf16,
     Fp8,
 }
@@ -130,9 +132,9 @@ pub struct Baseline {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 pub struct WorkloadLine {
-    #[serde(default)]
+    #[serde(default, deserialize_with = "keys::unique")]
     pub axes: IndexMap<String, u64>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "keys::unique")]
     pub inputs: IndexMap<String, Generator>,
     /// For a problem that is only code, whose shapes follow no formula.
     #[serde(skip)]
@@ -265,6 +267,18 @@ impl Operand {
         if is_free {
             self.generator = Some(guess);
         }
+    }
+}
+
+impl TryFrom<String> for Precision {
+    type Error = Error;
+
+    fn try_from(spelling: String) -> Result<Self> {
+        use Precision::{Bf16, Fp8, Fp16, Fp32, Fp64, Tf32};
+        let all = [Fp64, Fp32, Tf32, Fp16, Bf16, Fp8];
+        let family = dtype_names::family(&spelling);
+        let found = all.into_iter().find(|own| crate::text::word(own) == family);
+        found.ok_or_else(|| Error::unknown("precision", &spelling, all.map(crate::text::word)))
     }
 }
 

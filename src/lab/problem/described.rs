@@ -10,7 +10,7 @@ use super::definition::{Axis, Definition, Generator, Operand, WorkloadLine};
 use super::{Dtype, Problem, Statement};
 use crate::error::{Error, IoContext, Result};
 use crate::lab::template::is_identifier;
-use crate::lab::{Lab, Source};
+use crate::lab::{Lab, Shape, Source};
 use crate::task::Task;
 use crate::{bundle, files, text};
 
@@ -56,7 +56,7 @@ impl Lab {
     ) -> Result<Problem> {
         let shapes: Vec<Sizes> = shapes
             .iter()
-            .map(|shape| sizes(shape))
+            .map(|shape| Ok(Shape::parse_named(shape)?.pairs().iter().cloned().collect()))
             .collect::<Result<_>>()?;
         let found = self.description(&code, &shapes, task)?.workloads;
         let first = found
@@ -167,20 +167,4 @@ impl Lab {
         files::write_atomically(&file, json.as_bytes())?;
         Ok(description)
     }
-}
-
-/// The sizes that are not named keep the file's values.
-fn sizes(shape: &str) -> Result<Sizes> {
-    let size = |pair: &str| {
-        let (name, value) = pair.split_once('=')?;
-        let value = text::parse_count(value).filter(|count| *count > 0)?;
-        Some((name.trim().to_owned(), value))
-    };
-    let pairs = shape.split(',').filter(|pair| !pair.trim().is_empty());
-    pairs.map(size).collect::<Option<_>>().ok_or_else(|| {
-        Error::bad_input(format!(
-            "the shape {} must name module-level sizes of the problem, each with a whole number from 1: batch_size=16,dim=4096",
-            text::quote(shape)
-        ))
-    })
 }

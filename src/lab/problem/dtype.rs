@@ -2,9 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::dtype_names;
+use crate::error::Error;
+
 /// In the order of the `WS_` constants in `kernels/harness/judge/judge.h`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "lowercase", try_from = "String")]
 pub enum Dtype {
     Float64,
     Float32,
@@ -30,6 +33,41 @@ pub struct Format {
     /// The spacing of the numbers near zero, or all of them below the least normal one where
     /// flushing those to zero is usual.
     pub underflow: f64,
+}
+
+/// Each under its own name among `dtype_names`.
+const NAMED: [(&str, Dtype); 12] = [
+    ("fp64", Dtype::Float64),
+    ("fp32", Dtype::Float32),
+    ("fp16", Dtype::Float16),
+    ("bf16", Dtype::Bfloat16),
+    ("fp8_e4m3", Dtype::Float8E4m3),
+    ("fp8_e5m2", Dtype::Float8E5m2),
+    ("int64", Dtype::Int64),
+    ("int32", Dtype::Int32),
+    ("int16", Dtype::Int16),
+    ("int8", Dtype::Int8),
+    ("uint8", Dtype::Uint8),
+    ("bool", Dtype::Bool),
+];
+
+impl TryFrom<String> for Dtype {
+    type Error = Error;
+
+    fn try_from(spelling: String) -> Result<Self, Error> {
+        let name = dtype_names::exact(&spelling);
+        match NAMED.iter().find(|(own, _)| name == Some(own)) {
+            Some((_, dtype)) => Ok(*dtype),
+            None if name == Some("fp8") => Err(Error::bad_input(
+                "there are two FP8 formats: write fp8_e4m3 or fp8_e5m2",
+            )),
+            None => Err(Error::unknown(
+                "dtype",
+                &spelling,
+                NAMED.map(|(own, _)| own),
+            )),
+        }
+    }
 }
 
 impl Dtype {

@@ -1,23 +1,54 @@
 //! Formulas over a problem's axes, with Python's operators: `2 * m * n * k`, `k % 16 == 0`.
+//! C's `&&`, `||` and `!` work too.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use crate::error::{Error, Result};
-use crate::text;
+use crate::{text, typed};
 
 /// Bounds the parser's recursion.
 const MAX_TOKENS: usize = 200;
 const COMPARISON: u8 = 3;
-const UNARY: u8 = 6;
+const UNARY: u8 = 7;
+const KEYWORDS: [&str; 8] = ["and", "or", "not", "in", "min", "max", "True", "False"];
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[0-9.]+(?:[eE][+-]?[0-9]+)?|\w+|\*\*|//|[<>=!]=|\S").expect("a fixed pattern")
+    Regex::new(r"[0-9.]+(?:[eE][+-]?[0-9]+)?|\w+|\*\*|//|&&|\|\||<<|>>|[<>=!]=|\S")
+        .expect("a fixed pattern")
 });
 
 /// A comparison gives 1 or 0.
 pub fn evaluate(formula: &str, axes: &[(String, u64)]) -> Result<f64> {
+    let value = read(formula, axes)?;
+    match value.is_finite() {
+        true => Ok(value),
+        false => Err(within(formula, Error::bad_input("its value is not finite"))),
+    }
+}
+
+/// Whether it is a formula over these axes, whatever their sizes.
+pub fn check(formula: &str, axes: &[&str]) -> Result<()> {
+    let ones: Vec<(String, u64)> = axes.iter().map(|&axis| (axis.to_owned(), 1)).collect();
+    read(formula, &ones).map(drop)
+}
+
+/// The words that would have to be axes.
+pub fn names(formula: &str) -> Vec<&str> {
+    let is_name = |token: &&str| token.starts_with(|c: char| c.is_alphabetic() || c == '_');
+    let words = TOKEN.find_iter(formula).map(|token| token.as_str());
+    (words
+        .filter(is_name)
+        .filter(|word| !KEYWORDS.contains(word)))
+    .collect()
+}
+
+fn within(formula: &str, error: Error) -> Error {
+    error.context(format!("the formula {}", text::quote(formula)))
+}
+
+fn read(formula: &str, axes: &[(String, u64)]) -> Result<f64> {
     let mut tokens: Vec<&str> = TOKEN
         .find_iter(formula)
         .map(|token| token.as_str())
@@ -29,10 +60,9 @@ pub fn evaluate(formula: &str, axes: &[(String, u64)]) -> Result<f64> {
     };
     let complete = value.and_then(|value| match tokens.last() {
         Some(token) => Err(Error::bad_input(format!("unexpected `{token}`"))),
-        None if value.is_finite() => Ok(value),
-        None => Err(Error::bad_input("its value is not finite")),
+        None => Ok(value),
     });
-    complete.map_err(|error| error.context(format!("the formula {}", text::quote(formula))))
+    complete.map_err(|error| within(formula, error))
 }
 
 /// Reads operands joined by operators that bind at least as tightly as `weakest`.
@@ -40,10 +70,18 @@ fn operation(tokens: &mut Vec<&str>, weakest: u8, axes: &[(String, u64)]) -> Res
     let mut left = operand(tokens, axes)?;
     // `8 <= n <= 16` compares n twice.
     let mut compared = None;
-    while let Some((strength, apply)) = tokens.last().and_then(|token| operator(token)) {
-        if strength < weakest {
-            break;
+    loop {
+        if weakest <= COMPARISON && (tokens.ends_with(&["in"]) || tokens.ends_with(&["in", "not"]))
+        {
+            let is_negated = tokens.pop_if(|token| *token == "not").is_some();
+            tokens.pop();
+            left = f64::from(list(tokens, axes)?.contains(&left) != is_negated);
+            continue;
         }
+        let next = tokens.last().and_then(|token| operator(token));
+        let Some((strength, apply)) = next.filter(|(strength, _)| *strength >= weakest) else {
+            break;
+        };
         let groups_rightwards = tokens.pop() == Some("**");
         let right = operation(tokens, strength + u8::from(!groups_rightwards), axes)?;
         left = match compared.filter(|_| strength == COMPARISON) {
@@ -66,33 +104,59 @@ fn operand(tokens: &mut Vec<&str>, axes: &[(String, u64)]) -> Result<f64> {
             (value, Some(")")) => Ok(value),
             _ => Err(Error::bad_input("a bracket is not closed")),
         },
-        word => (axes
-            .iter()
-            .find(|(name, _)| name == word)
-            .map(|(_, size)| *size as f64))
-        .or_else(|| word.parse().ok())
-        .ok_or_else(|| Error::unknown("axis", word, axes.iter().map(|(name, _)| name))),
+        "!" => Ok(f64::from(operation(tokens, UNARY, axes)? == 0.0)),
+        "not" => Ok(f64::from(operation(tokens, COMPARISON, axes)? == 0.0)),
+        "min" if tokens.ends_with(&["("]) => {
+            Ok(list(tokens, axes)?.into_iter().fold(f64::NAN, f64::min))
+        }
+        "max" if tokens.ends_with(&["("]) => {
+            Ok(list(tokens, axes)?.into_iter().fold(f64::NAN, f64::max))
+        }
+        word @ ("True" | "False") => Ok(f64::from(word == "True")),
+        word if word.starts_with(|c: char| c.is_alphabetic() || c == '_') => {
+            let names: Vec<&str> = axes.iter().map(|(name, _)| name.as_str()).collect();
+            let meant = typed::name_among(word, &names);
+            let axis = axes.iter().find(|(name, _)| meant == Some(name));
+            (axis.map(|(_, size)| *size as f64)).ok_or_else(|| Error::unknown("axis", word, &names))
+        }
+        other => (other.parse()).map_err(|_| Error::bad_input(format!("unexpected `{other}`"))),
     }
+}
+
+/// Values between brackets of any kind, parted by commas.
+fn list(tokens: &mut Vec<&str>, axes: &[(String, u64)]) -> Result<Vec<f64>> {
+    let is_any = |marks: [&'static str; 3]| move |token: &mut &str| marks.contains(token);
+    if tokens.pop_if(is_any(["(", "[", "{"])).is_none() {
+        return Err(Error::bad_input("a list in brackets must follow `in`"));
+    }
+    let mut values = vec![operation(tokens, 0, axes)?];
+    while tokens.pop_if(|token| *token == ",").is_some() {
+        values.push(operation(tokens, 0, axes)?);
+    }
+    let closed = tokens.pop_if(is_any([")", "]", "}"])).map(|_| values);
+    closed.ok_or_else(|| Error::bad_input("a bracket is not closed"))
 }
 
 type Apply = fn(f64, f64) -> f64;
 
 fn operator(token: &str) -> Option<(u8, Apply)> {
     Some(match token {
-        "or" => (1, |a, b| f64::from(a != 0.0 || b != 0.0)),
-        "and" => (2, |a, b| f64::from(a != 0.0 && b != 0.0)),
+        "or" | "||" => (1, |a, b| f64::from(a != 0.0 || b != 0.0)),
+        "and" | "&&" => (2, |a, b| f64::from(a != 0.0 && b != 0.0)),
         "==" => (COMPARISON, |a, b| f64::from(a == b)),
         "!=" => (COMPARISON, |a, b| f64::from(a != b)),
         "<" => (COMPARISON, |a, b| f64::from(a < b)),
         "<=" => (COMPARISON, |a, b| f64::from(a <= b)),
         ">" => (COMPARISON, |a, b| f64::from(a > b)),
         ">=" => (COMPARISON, |a, b| f64::from(a >= b)),
-        "+" => (4, |a, b| a + b),
-        "-" => (4, |a, b| a - b),
-        "*" => (5, |a, b| a * b),
-        "/" => (5, |a, b| a / b),
-        "//" => (5, |a, b| (a / b).floor()),
-        "%" => (5, |a, b| a - b * (a / b).floor()),
+        "<<" => (4, |a, b| a * b.exp2()),
+        ">>" => (4, |a, b| (a / b.exp2()).floor()),
+        "+" => (5, |a, b| a + b),
+        "-" => (5, |a, b| a - b),
+        "*" => (6, |a, b| a * b),
+        "/" => (6, |a, b| a / b),
+        "//" => (6, |a, b| (a / b).floor()),
+        "%" => (6, |a, b| a - b * (a / b).floor()),
         "**" => (UNARY + 1, f64::powf),
         _ => return None,
     })
@@ -118,6 +182,10 @@ mod tests {
             ("2 <= n <= 8", 0.0),
             ("16 >= n >= 8", 1.0),
             ("n % 4 == 0 and n > 8 or n < 3", 0.0),
+            ("n % 5 == 0 && n > 16 || !(N == 10)", 0.0),
+            ("not n == 3", 1.0),
+            ("n + 6 in (8, 16) and n not in [10]", 0.0),
+            ("min(n, 4) + max(n, 1 << 2 + 2)", 20.0),
         ] {
             assert_eq!(evaluate(formula), Ok(value), "{formula}");
         }

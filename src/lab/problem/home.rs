@@ -75,7 +75,9 @@ impl Home<'_> {
             .zip(1..)
             .filter(|(line, _)| !line.trim().is_empty());
         lines
-            .map(|(line, number)| files::parse_json(&format!("{}:{number}", file.display()), line))
+            .map(|(line, number)| {
+                super::written::workload(&format!("{}:{number}", file.display()), line)
+            })
             .collect()
     }
 

@@ -8,6 +8,7 @@ mod home;
 mod signature;
 mod starter;
 mod workload;
+mod written;
 
 use std::path::{Path, PathBuf};
 
@@ -26,7 +27,7 @@ use super::{Lab, Shape, Source};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::task::Task;
-use crate::{bundle, files, text};
+use crate::{bundle, text};
 
 const DEFINITION_FILE: &str = "definition.json";
 /// The name of a problem that is only code in the call.
@@ -264,8 +265,7 @@ impl Problem {
         home: &Home,
     ) -> Result<Self> {
         let place = &file.map_or("problem".to_owned(), |file| file.display().to_string());
-        let mut definition: Definition = files::parse_json(place, json)?;
-        definition.check().map_err(|error| error.context(place))?;
+        let mut definition = written::definition(place, json)?;
         let mut lines = std::mem::take(&mut definition.workloads);
         if lines.is_empty() {
             lines = home.workload_lines(file)?;

@@ -8,6 +8,7 @@ use super::definition::{Axis, Definition, Formula, Generator, Operand, WorkloadL
 use super::{Dtype, expression};
 use crate::error::{Error, Result};
 use crate::lab::Shape;
+use crate::typed;
 
 /// Far beyond any card, and small enough that sizes cannot overflow.
 const MOST_ELEMENTS: f64 = (1u64 << 44) as f64;
@@ -83,14 +84,15 @@ pub enum Origin {
 impl Workload {
     pub fn new(definition: &Definition, line: &WorkloadLine) -> Result<Self> {
         let variable = definition.variable_axes();
-        if let Some(axis) = line
-            .axes
-            .keys()
-            .find(|axis| !variable.contains(&axis.as_str()))
-        {
-            return Err(Error::unknown("variable axis", axis, &variable).context("a workload"));
+        let mut given = std::collections::HashMap::new();
+        for (name, size) in &line.axes {
+            let unknown = || Error::unknown("variable axis", name, &variable).context("a workload");
+            let axis = typed::name_among(name, &variable).ok_or_else(unknown)?;
+            if given.insert(axis, *size).is_some() {
+                return Err(Error::bad_input(format!("a workload gives `{axis}` twice")));
+            }
         }
-        let size = |&axis: &&str| match line.axes.get(axis) {
+        let size = |&axis: &&str| match given.get(axis) {
             Some(&size) if size > 0 => Ok((axis.to_owned(), size)),
             _ => Err(Error::bad_input(format!(
                 "a workload needs a size from 1 for the axis `{axis}`"
@@ -119,10 +121,10 @@ impl Workload {
             return Err(Error::unknown("input", name, definition.inputs.keys()));
         }
         let axes = all_axes(definition, shape)?;
-        // Other harnesses' constraints may be any Python; those that are not formulas are prose.
-        let broken = |rule: &&String| matches!(expression::evaluate(rule, &axes), Ok(0.0));
-        if let Some(rule) = definition.constraints.iter().find(broken) {
-            return Err(Error::bad_input(format!("the problem requires {rule}")));
+        for rule in &definition.constraints {
+            if expression::evaluate(rule, &axes)? == 0.0 {
+                return Err(Error::bad_input(format!("the problem requires {rule}")));
+            }
         }
 
         let (mut tensors, mut scalars, mut arguments) = (Vec::new(), Vec::new(), Vec::new());

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
+use crate::hardware;
 use crate::lab::Lab;
 use crate::lab::toolchain::{matching, on_path, path_folders};
 use crate::task::Task;
@@ -43,6 +44,14 @@ impl Instrument {
 }
 
 impl Lab {
+    /// An instrument that runs a program on the GPU, if it can and may do so here.
+    pub(super) fn watcher(&self, which: Instrument, task: &Task) -> Result<Installed> {
+        let found = hardware::attached().and_then(|_| self.instrument(which, task))?;
+        let allowed = self.check_profiler();
+        allowed.map_err(|why| Error::unavailable(format!("{} {why}", which.name())))?;
+        Ok(found)
+    }
+
     /// Looks on `PATH`, beside nvcc, and where the toolkit's installers put it.
     pub fn instrument(&self, which: Instrument, task: &Task) -> Result<Installed> {
         let name = which.name();

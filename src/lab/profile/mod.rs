@@ -212,7 +212,7 @@ impl Lab {
 fn read_output(folder: &Path, name: &str) -> String {
     let mut bytes = Vec::new();
     match files::read_within(folder, Path::new(name), MOST_OUTPUT_BYTES, &mut bytes) {
-        Ok(()) => text::decode(&bytes),
+        Ok(_) => text::decode(&bytes),
         Err(_) => String::new(),
     }
 }

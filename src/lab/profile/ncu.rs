@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::exec::{self, sandbox::Policy};
 use crate::lab::{Lab, Observer};
 use crate::task::{self, Task};
-use crate::{hardware, text};
+use crate::text;
 
 /// ncu stops the program at each launch that it times.
 const MOST_TIMED: usize = 200;
@@ -62,7 +62,7 @@ impl Lab {
         filter: &KernelFilter,
         task: &Task,
     ) -> Result<Watched<Profile>> {
-        let ncu = match hardware::attached().and_then(|_| self.instrument(Instrument::Ncu, task)) {
+        let ncu = match self.watcher(Instrument::Ncu, task) {
             Ok(ncu) => ncu,
             Err(missing) => return Ok(Watched::Blind(missing.message)),
         };
@@ -285,8 +285,9 @@ impl Session<'_> {
             let policy = Policy {
                 read: self.readable(),
                 write: vec![self.folder.to_owned()],
-                gpu: false,
+
                 profiler: true,
+                ..Policy::default()
             };
             let mut command = self
                 .lab

@@ -7,6 +7,9 @@ use crate::config::Config;
 use crate::error::{IoContext, Result};
 use crate::text;
 
+/// No other file in the folder is ever deleted.
+const ENDING: &str = ".warpsmith.ncu-rep";
+
 /// Moves a report out of a job's folder, if there is one. The oldest others go until all fit.
 pub fn keep(report: &Path, name: &str, config: &Config) -> Result<Option<PathBuf>> {
     if !report.symlink_metadata().is_ok_and(|found| found.is_file()) {
@@ -20,7 +23,7 @@ pub fn keep(report: &Path, name: &str, config: &Config) -> Result<Option<PathBuf
         .to_string_lossy();
     let stem = stem.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
     let kept = folder.join(format!(
-        "{}-{:08x}.ncu-rep",
+        "{}-{:08x}{ENDING}",
         text::prefix(&stem, 60),
         fastrand::u32(..)
     ));
@@ -28,6 +31,7 @@ pub fn keep(report: &Path, name: &str, config: &Config) -> Result<Option<PathBuf
 
     let files = fs::read_dir(&folder).at(&folder)?.flatten();
     let mut files: Vec<_> = files
+        .filter(|file| file.file_name().to_string_lossy().ends_with(ENDING))
         .filter_map(|file| {
             let found = file.metadata().ok()?;
             Some((

@@ -5,7 +5,6 @@ use super::{
     without_macros, words,
 };
 use crate::error::Result;
-use crate::hardware;
 use crate::lab::{Lab, Observer};
 use crate::task::Task;
 
@@ -35,11 +34,10 @@ impl Lab {
         filter: &KernelFilter,
         task: &Task,
     ) -> Result<Watched<SanitizerLog>> {
-        let sanitizer =
-            match hardware::attached().and_then(|_| self.instrument(Instrument::Sanitizer, task)) {
-                Ok(sanitizer) => sanitizer,
-                Err(missing) => return Ok(Watched::Blind(missing.message)),
-            };
+        let sanitizer = match self.watcher(Instrument::Sanitizer, task) {
+            Ok(sanitizer) => sanitizer,
+            Err(missing) => return Ok(Watched::Blind(missing.message)),
+        };
         let (_removal, folder) = self.profile_folder()?;
         let mut command = words([
             &shown(&sanitizer.program),

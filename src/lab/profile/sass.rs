@@ -50,8 +50,7 @@ impl Lab {
             let policy = Policy {
                 read: [tool.read.clone(), vec![built.build.folder().to_owned()]].concat(),
                 write: vec![folder.clone()],
-                gpu: false,
-                profiler: false,
+                ..Policy::default()
             };
             let words = super::words([&shown(&tool.program), options[0], options[1], &shown(file)]);
             let mut command = self.command("disassembling".to_owned(), words, policy);

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{IoContext, Result};
 use crate::exec::{self, Command, sandbox::Policy};
-use crate::files::{self, FileLock};
+use crate::files::FileLock;
 use crate::lab::Lab;
 use crate::task::Task;
-use crate::text;
+use crate::{made, text};
 
 impl Lab {
     /// For a prepared command that will import PyTorch.
@@ -40,7 +40,7 @@ impl Lab {
             return Ok(Some(folder));
         }
 
-        let staging = files::temporary_folder(&parent)?;
+        let staging = made::temporary_folder(&parent)?;
         let policy = Policy {
             write: vec![staging.path().to_owned()],
             ..Policy::default()

@@ -10,8 +10,9 @@ use crate::error::{Error, Result};
 use crate::exec::{self, Command};
 use crate::lab::process::base_environment;
 use crate::lab::toolchain::{self, ENVIRONMENTS, matching};
+use crate::screen::real_path;
 use crate::task::Task;
-use crate::text;
+use crate::{home, text};
 
 const INSTALL_HINT: &str = "Triton and PyTorch code needs Python 3.10 and PyTorch 2.4 or later: \
     run `pip install torch`, or pass --python PATH. CUDA needs no Python.";
@@ -56,6 +57,16 @@ struct Answer {
 }
 
 impl Interpreter {
+    /// Whether it looks for modules in a folder's own files, as against an environment inside it.
+    pub fn imports_from(&self, folder: &Path) -> bool {
+        let environment = self.program.ancestors().nth(2).unwrap_or(&self.program);
+        let mut own = self
+            .readable
+            .iter()
+            .filter(|path| !path.starts_with(environment));
+        own.any(|path| real_path(path).starts_with(folder))
+    }
+
     pub(super) fn find(config: &Config, task: &Task) -> Result<Self> {
         if let Some(named) = &config.python {
             return Self::ask(named, config, task)?.map_err(|why| {
@@ -116,13 +127,12 @@ impl Interpreter {
         };
 
         let packages = answer.torch.ancestors().nth(2).unwrap_or(Path::new("/"));
-        let home = std::env::home_dir().unwrap_or_default();
         // Debian's `sitecustomize` is a link into /etc.
         let readable = (answer
             .paths
             .into_iter()
             .chain(matching(Path::new("/etc"), "python3*")))
-        .filter(|path| path.is_absolute() && !home.starts_with(path));
+        .filter(|path| path.is_absolute() && !home::is_within(path));
         Ok(Ok(Self {
             libraries: matching(packages, "nvidia/*/lib"),
             readable: readable.chain([packages.to_owned()]).collect(),

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::lab::Source;
-use crate::{files, text};
+use crate::{files, keys, text};
 
 const MAIN: &str = "kernel.py";
 const MOST_FILES: usize = 64;
@@ -112,7 +112,7 @@ impl Script {
                 let Some(found) = found.ok().filter(|found| found.is_file() && !known) else {
                     continue;
                 };
-                let content = files::read_text(&found, config.limits.source_bytes, "source_bytes")?;
+                let content = files::read_code(&found, config.limits.source_bytes, "source_bytes")?;
                 pending.push((Path::new(&name).with_file_name(""), content.clone()));
                 script.others.insert(name, content);
                 script.check_count()?;
@@ -141,6 +141,10 @@ impl Source {
     ) -> Result<Self> {
         let Solution { spec, sources } = files::parse_json(name, json)?;
         let fail = |why: String| Error::bad_input(format!("{name}: {why}"));
+        let written: serde_json::Value = files::parse_json(name, json)?;
+        let checked = keys::unread::<Spec>(&written["spec"])
+            .and_then(|_| keys::check_items::<SolutionFile>(&written, "sources"));
+        checked.map_err(|error| error.context(name))?;
         let (main, entry) = spec
             .entry_point
             .split_once("::")
@@ -158,11 +162,13 @@ impl Source {
                 (Some(content), _) => text::decode(content.as_bytes()),
                 (None, Some(folder)) if folder.join(&path).exists() => {
                     let beside = config.in_workspace(&folder.join(&path).to_string_lossy())?;
-                    files::read_text(&beside, config.limits.source_bytes, "source_bytes")?
+                    files::read_code(&beside, config.limits.source_bytes, "source_bytes")?
                 }
                 (None, _) => String::new(),
             };
-            others.insert(path, content);
+            if others.insert(path, content).is_some() {
+                return Err(fail(format!("{} is given twice", text::quote(&file.path))));
+            }
         }
         let main = files::relative_path(main, "the solution")?;
         let text = others.remove(&main).filter(|text| !text.is_empty());

@@ -6,12 +6,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::config::Config;
-use crate::lab::includes::Inputs;
+use crate::lab::includes;
 use crate::lab::judge::Candidate;
-use crate::{files, text};
+use crate::text;
 
-static COMMENT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"//.*|/\*(?s:.*?)\*/").expect("a fixed pattern"));
 static CONSTANT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)^(\w+) *(?::[^=\n]*)?= *([^#\n]*)").expect("a fixed pattern")
 });
@@ -46,25 +44,17 @@ impl Macros {
         let folders = (source.folder.iter())
             .chain(&options.include_dirs)
             .chain(&config.includes);
-        let arguments: Vec<String> = folders.map(|dir| format!("-I{}", dir.display())).collect();
-        let inputs = Inputs::of_command(&arguments, &config.cache, [&*source.text].into_iter());
-        // Only what the compiler's sandbox could read too.
-        let roots: Vec<PathBuf> = (config.workspace().into_iter())
-            .chain(source.root.as_deref())
-            .chain(config.includes.iter().map(PathBuf::as_path))
-            .filter_map(|root| root.canonicalize().ok())
-            .collect();
-        let limit = config.limits.manifest_bytes;
-        let headers = (inputs.files.keys())
-            .filter(|path| roots.iter().any(|root| path.starts_with(root)))
-            .filter_map(|path| files::read_text(path, limit, "manifest_bytes").ok());
+        let search: Vec<PathBuf> = folders.cloned().collect();
+        let headers = includes::headers(&source.text, &search, source.root.as_deref(), config);
+        let headers = headers.into_values();
         Self::new(headers.chain([source.text.clone()]), &options.defines)
     }
 
     fn new(texts: impl Iterator<Item = String>, defines: &[String]) -> Self {
-        let bare = |text: String| COMMENT.replace_all(&text.replace("\\\n", ""), " ").into();
         Self {
-            texts: texts.map(bare).collect(),
+            texts: texts
+                .map(|text| includes::without_comments(&text))
+                .collect(),
             defines: defines.to_vec(),
         }
     }

@@ -2,6 +2,7 @@
 //! All markup goes through maud, which escapes whatever is put into it.
 
 mod controls;
+mod output;
 mod page;
 mod plot;
 mod progress;
@@ -15,7 +16,6 @@ use serde::Serialize;
 use self::study::Study;
 use super::{App, markdown};
 use crate::error::{Error, Result};
-use crate::files;
 use crate::lab::history::History;
 use crate::lab::problem;
 
@@ -27,7 +27,7 @@ pub struct Written {
 }
 
 pub fn write(app: &App, problem: Option<&str>, output: &Path) -> Result<Written> {
-    let path = destination(output)?;
+    let path = output::destination(output)?;
     let history = History::open(&app.config)?;
     let counts = history.problems()?;
     let mut problems: Vec<&str> = counts.iter().map(|(name, _)| name.as_str()).collect();
@@ -40,7 +40,7 @@ pub fn write(app: &App, problem: Option<&str>, output: &Path) -> Result<Written>
     }
     let attempts = history.attempts(problem)?;
     let page = page::render(&Study::all(&attempts), &history)?;
-    files::publish(&path, page.into_string().as_bytes())?;
+    output::write(&path, page.into_string())?;
     Ok(Written {
         path,
         runs: attempts.len(),
@@ -57,16 +57,4 @@ impl Written {
             self.path.display()
         )
     }
-}
-
-/// The page takes its place by a rename, which must replace no link, folder or device.
-fn destination(output: &Path) -> Result<PathBuf> {
-    let refuse = |why: String| Error::bad_input(format!("--output {}: {why}", output.display()));
-    if output.exists() && !output.is_file() {
-        return Err(refuse("it is not a regular file".to_owned()));
-    }
-    let path = output
-        .canonicalize()
-        .or_else(|_| std::path::absolute(output));
-    path.map_err(|error| refuse(error.to_string()))
 }

@@ -119,7 +119,8 @@ fn check_own(files: &Files, documents: &[Document], fix: bool, report: &mut Repo
         let current = figures::refresh(document, &current, &world, &mut findings);
         report.figures += findings.figures;
         if fix && current != document.text {
-            files::publish(&files.on_disk(&document.page.path), current.as_bytes())?;
+            let page = files.on_disk(&document.page.path);
+            files::publish(&page, current.as_bytes(), files::Audience::Anyone)?;
             report.fixed.push(document.page.path.clone());
             findings.errors.retain(|fault| fault.check != STALE);
         }

@@ -31,7 +31,7 @@ pub fn check(
         commit: None,
         remembered: false,
     };
-    let corpus = Corpus::mounted(&mount, config.limits.page_bytes)?;
+    let corpus = Corpus::mounted(&mount, config)?;
     for (document, faults) in documents
         .iter()
         .zip(task::on_every_core(documents, |document| {

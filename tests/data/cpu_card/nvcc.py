@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 EDITS = [
@@ -36,7 +37,15 @@ real, *arguments = sys.argv[1:]
 if "-shared" not in arguments:
     os.execv(real, [real, *arguments])
 source = next(Path(word) for word in arguments if word.endswith(".cu"))
-text = inlined(source, [Path(word[2:]) for word in arguments if word.startswith("-I")], set())
+folders, headers = [Path(word[2:]) for word in arguments if word.startswith("-I")], set()
+text = ""
+for name in (after for flag, after in pairwise(arguments) if flag == "-include"):
+    own = [path for folder in folders if (path := folder / name).exists()][:1]
+    headers.update(own)
+    text += inlined(own[0], folders, headers) if own else f"#include <{name}>\n"
+text += inlined(source, folders, headers)
+names = (str(file).replace(" ", "\\ ") for file in [source, *headers])
+Path(arguments[arguments.index("-MF") + 1]).write_text("product : " + " \\\n    ".join(names))
 for pattern, replacement in EDITS:
     text = re.sub(pattern, replacement, text)
 command = [

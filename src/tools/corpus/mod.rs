@@ -1,12 +1,14 @@
 //! `warpsmith corpus`: adds, lists, updates, removes and imports corpora.
 
+mod copies;
+
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use super::App;
 use crate::error::{Error, IoContext, Result};
-use crate::files::{self, FileLock};
+use crate::files::{self, Audience, FileLock};
 use crate::knowledge::import::{Import, Summary};
 use crate::knowledge::{self, Class};
 use crate::mounts::{self, List, Origin, Remembered};
@@ -105,22 +107,21 @@ pub fn add(app: &App, name: &str, source: &str, local: bool, task: &Task) -> Res
             }
         }
         None => {
-            let folder = Path::new("corpora").join(name);
             let mut corpus = Remembered {
                 name: name.to_owned(),
                 origin: Origin::Clone,
-                folder,
+                folder: PathBuf::new(),
                 url: Some(repo.url),
                 commit: None,
                 local,
             };
-            copy(app, &mut corpus, task)?;
+            copies::refresh(&mut corpus, &app.config, task)?;
             corpus
         }
     };
     list.corpora.push(corpus);
     list.write(&app.config)?;
-    remove_older_copies(app, &list.corpora[list.corpora.len() - 1])
+    copies::discard(&list.corpora[list.corpora.len() - 1], &list, &app.config).map(drop)
 }
 
 /// Fetches one copied corpus, or all, and says what became of each.
@@ -133,22 +134,22 @@ pub fn update(app: &App, name: Option<&str>, task: &Task) -> Result<Vec<String>>
     let (mut said, mut failures) = (Vec::new(), Vec::new());
     for at in wanted {
         let corpus = &mut list.corpora[at];
-        let (name, before) = (corpus.name.clone(), corpus.commit.clone());
+        let (name, before) = (corpus.name.clone(), corpus.clone());
         let outcome = match corpus.origin {
             Origin::Folder => "is read in place, so it is always current".to_owned(),
             Origin::Import => "was imported: run `corpus import` again for what is new".to_owned(),
-            Origin::Clone => match copy(app, corpus, task) {
+            Origin::Clone => match copies::refresh(corpus, &app.config, task) {
                 Err(error) => {
                     failures.push(error.context(format!("{name} is unchanged")));
                     continue;
                 }
-                Ok(()) if corpus.commit == before => "is up to date".to_owned(),
+                Ok(()) if corpus.commit == before.commit => "is up to date".to_owned(),
                 Ok(()) => format!("is now at {}", corpus.commit.as_deref().unwrap_or_default()),
             },
         };
         list.write(&app.config)?;
-        remove_older_copies(app, &list.corpora[at])?;
-        said.push(format!("{name} {outcome}"));
+        let kept = copies::discard(&before, &list, &app.config)?;
+        said.push(format!("{name} {outcome}{}", kept_note(&kept)));
     }
     match failures.first() {
         None => Ok(said),
@@ -177,9 +178,8 @@ pub fn remove(app: &App, name: &str, task: &Task) -> Result<String> {
             folder.display()
         ));
     }
-    mounts::check_name(name)?;
-    files::remove_folder(&app.config.data.join("corpora").join(name))?;
-    Ok(format!("removed {name}"))
+    let kept = copies::discard(&corpus, &list, &app.config)?;
+    Ok(format!("removed {name}{}", kept_note(&kept)))
 }
 
 /// The summary, and the corpus's folder.
@@ -243,6 +243,10 @@ pub fn import(app: &App, request: &ImportRequest, task: &Task) -> Result<(Summar
         paths_were_given: !request.paths.is_empty(),
         architectures: request.architectures.clone(),
         into: &into,
+        audience: match folder.is_absolute() {
+            true => Audience::Anyone,
+            false => Audience::Owner,
+        },
     };
     let summary = import.run(task)?;
 
@@ -296,66 +300,8 @@ fn locate(app: &App, source: &str) -> Result<Repo> {
     }
 }
 
-/// Copies the files at a repository's head, if they are new, into a folder named after the commit.
-/// Writing the list then changes the files and the commit that they are cited by in one step.
-fn copy(app: &App, corpus: &mut Remembered, task: &Task) -> Result<()> {
-    let repo = Repo {
-        id: corpus.name.clone(),
-        url: corpus.url.clone().unwrap_or_default(),
-        ..Repo::default()
-    };
-    let snapshot = upstream::open(&repo, true, &app.config, task)?;
-    if let Some(warning) = &snapshot.warning {
-        return Err(Error::machine(
-            warning.split("; the cached").next().unwrap_or(warning),
-        ));
-    }
-    let parent = app.config.data.join("corpora");
-    if snapshot.commit == corpus.commit && app.config.data.join(&corpus.folder).is_dir() {
-        return Ok(());
-    }
-    // Names cannot start with a dot, and the list's lock keeps other writers out.
-    let staging = parent.join(".staging");
-    files::remove_folder(&staging)?;
-    let written = snapshot.write_to(&staging, task).and_then(|()| {
-        mounts::root_of(&staging).map_err(|_| {
-            Error::bad_input(format!(
-                "{} has no wiki/ or sources/ folder",
-                repo.shown_url()
-            ))
-        })
-    });
-    if let Err(error) = written {
-        return files::remove_folder(&staging).and(Err(error));
-    }
-    let version = text::prefix(snapshot.commit.as_deref().unwrap_or("files"), 12);
-    let place = Path::new("corpora").join(&corpus.name).join(version);
-    let folder = app.config.data.join(&place);
-    files::remove_folder(&folder)?;
-    std::fs::create_dir_all(parent.join(&corpus.name))
-        .and_then(|()| std::fs::rename(&staging, &folder))
-        .at(&folder)?;
-    (corpus.folder, corpus.commit) = (place, snapshot.commit.clone());
-    Ok(())
-}
-
-/// Deletes whatever lies beside the copy that the list names, and its indexes.
-fn remove_older_copies(app: &App, corpus: &Remembered) -> Result<()> {
-    mounts::check_name(&corpus.name)?;
-    let own = app.config.data.join("corpora").join(&corpus.name);
-    let current = app.config.data.join(&corpus.folder);
-    if corpus.origin != Origin::Clone || current.parent() != Some(&own) {
-        return Ok(());
-    }
-    for entry in std::fs::read_dir(&own).at(&own)?.flatten() {
-        let path = entry.path();
-        if path == current {
-            continue;
-        }
-        if let Ok(root) = mounts::root_of(&path) {
-            knowledge::forget_index(&root, &app.config)?;
-        }
-        std::fs::remove_file(&path).or_else(|_| files::remove_folder(&path))?;
-    }
-    Ok(())
+/// The end of a sentence that says where someone's edits to a copy have stayed.
+fn kept_note(kept: &[PathBuf]) -> String {
+    let note = |copy: &PathBuf| format!("; the files added or edited in {} stay", copy.display());
+    kept.iter().map(note).collect()
 }

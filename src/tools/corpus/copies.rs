@@ -1,0 +1,111 @@
+//! Our copies of git repositories, each in `corpora/NAME/COMMIT` under the data folder. The user may
+//! keep things of their own there too, and those are stepped round.
+
+use std::path::{Path, PathBuf};
+
+use crate::config::Config;
+use crate::error::{Error, IoContext, Result};
+use crate::mounts::{self, List, Origin, Remembered};
+use crate::task::Task;
+use crate::upstream::{self, Repo};
+use crate::{files, knowledge, made, text};
+
+const FOLDER: &str = "corpora";
+
+/// Copies the files at a repository's head, if they are new, into a folder named after the commit.
+/// Writing the list then changes the files and the commit that they are cited by in one step.
+pub fn refresh(corpus: &mut Remembered, config: &Config, task: &Task) -> Result<()> {
+    let repo = Repo {
+        id: corpus.name.clone(),
+        url: corpus.url.clone().unwrap_or_default(),
+        ..Repo::default()
+    };
+    let snapshot = upstream::open(&repo, true, config, task)?;
+    if let Some(warning) = &snapshot.warning {
+        return Err(Error::machine(
+            warning.split("; the cached").next().unwrap_or(warning),
+        ));
+    }
+    let current = config.data.join(&corpus.folder);
+    if snapshot.commit == corpus.commit && current.is_dir() {
+        return Ok(());
+    }
+    // Names cannot start with a dot, and the list's lock keeps other writers out.
+    let all = config.data.join(FOLDER);
+    let staging = made::free_name(&all.join(".staging"), made::is_marked);
+    files::remove_folder(&staging)?;
+    made::folder(&staging)?;
+    let written = snapshot.write_to(&staging, task).and_then(|()| {
+        mounts::root_of(&staging).map_err(|_| {
+            Error::bad_input(format!(
+                "{} has no wiki/ or sources/ folder",
+                repo.shown_url()
+            ))
+        })
+    });
+    if let Err(error) = written.and_then(|_| made::seal(&staging)) {
+        return files::remove_folder(&staging).and(Err(error));
+    }
+
+    let is_ours = |parent: &Path| {
+        current.parent() == Some(parent)
+            || (parent.is_dir() && children(parent).iter().all(|copy| made::is_marked(copy)))
+    };
+    let parent = made::free_name(&all.join(&corpus.name), is_ours);
+    let version = text::prefix(snapshot.commit.as_deref().unwrap_or("files"), 12);
+    let folder = made::free_name(&parent.join(version), |_| false);
+    std::fs::create_dir_all(&parent)
+        .and_then(|()| std::fs::rename(&staging, &folder))
+        .at(&folder)?;
+    let place = folder.strip_prefix(&config.data).unwrap_or(&folder);
+    (corpus.folder, corpus.commit) = (place.to_owned(), snapshot.commit.clone());
+    Ok(())
+}
+
+/// Deletes the copy that `former` names and those that crashes left beside it, unless `list` still
+/// needs them. Returns the copies that stay because someone has put work of their own in them.
+pub fn discard(former: &Remembered, list: &List, config: &Config) -> Result<Vec<PathBuf>> {
+    let place = files::relative_path(&former.folder.to_string_lossy(), "").map(PathBuf::from);
+    let Some(place) = place.ok().filter(|place| {
+        former.origin == Origin::Clone && place.starts_with(FOLDER) && place != Path::new(FOLDER)
+    }) else {
+        return Ok(Vec::new());
+    };
+    let (named, depth) = (config.data.join(&place), place.components().count());
+    let parent = named.parent().filter(|_| depth > 2);
+    let is_needed = |copy: &Path| {
+        let real = copy.canonicalize().unwrap_or_else(|_| copy.to_owned());
+        let folders = list
+            .corpora
+            .iter()
+            .map(|corpus| config.data.join(&corpus.folder));
+        (folders.filter_map(|folder| folder.canonicalize().ok())).any(|own| own.starts_with(&real))
+    };
+    // A copy with no mark has only the list to vouch for it. None that we made holds a `.git`.
+    let is_vouched_for = |copy: &Path| {
+        copy == named && copy.is_dir() && !copy.is_symlink() && !copy.join(".git").exists()
+    };
+    let mut kept = Vec::new();
+    for copy in parent.map_or_else(|| vec![named.clone()], children) {
+        let is_marked = made::is_marked(&copy);
+        if !(is_marked || is_vouched_for(&copy)) || is_needed(&copy) {
+            continue;
+        }
+        if let Ok(root) = mounts::root_of(&copy) {
+            knowledge::forget_index(&root, config)?;
+        }
+        match is_marked {
+            true => made::remove_sealed(&copy)?,
+            false => files::remove_folder(&copy)?,
+        }
+        kept.extend(copy.exists().then_some(copy));
+    }
+    // This fails unless it is empty.
+    let _ = parent.map(std::fs::remove_dir);
+    Ok(kept)
+}
+
+fn children(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path()).collect()
+}

@@ -1,0 +1,48 @@
+//! The report's file. It takes the place only of an earlier report that nobody has edited.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+use crate::files::{self, Audience};
+use crate::text;
+
+/// Starts the comment that ends a report, and that holds a digest of all before it.
+const SEAL: &str = "<!-- Written by Warpsmith: ";
+/// A report with no such comment is known by how it starts and ends.
+const OPENING: &str = "<!DOCTYPE html><html lang=\"en\"><head><meta charset=\"utf-8\">";
+const TITLE: &str = "<title>Warpsmith report</title><style>";
+const CLOSING: &str = "</body></html>";
+
+pub fn destination(output: &Path) -> Result<PathBuf> {
+    let refuse = |why: &str| Error::bad_input(format!("--output {}: {why}", output.display()));
+    if output.symlink_metadata().is_ok() {
+        if !output.is_file() {
+            return Err(refuse("it is not a regular file"));
+        }
+        if !std::fs::read_to_string(output).is_ok_and(|old| is_replaceable(&old)) {
+            return Err(refuse(
+                "it is not a report as Warpsmith wrote it, so it is never replaced: name another file, or delete this one",
+            ));
+        }
+    }
+    let path = output
+        .canonicalize()
+        .or_else(|_| std::path::absolute(output));
+    path.map_err(|error| refuse(&error.to_string()))
+}
+
+pub fn write(path: &Path, page: String) -> Result<()> {
+    files::publish(path, sealed(&page).as_bytes(), Audience::Anyone)
+}
+
+fn sealed(page: &str) -> String {
+    format!("{page}{SEAL}{} -->\n", text::digest([page]))
+}
+
+fn is_replaceable(old: &str) -> bool {
+    match old.rsplit_once(SEAL) {
+        Some((page, _)) => old == sealed(page),
+        None if old.is_empty() => true,
+        None => old.starts_with(OPENING) && old.contains(TITLE) && old.ends_with(CLOSING),
+    }
+}

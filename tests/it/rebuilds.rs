@@ -1,0 +1,225 @@
+//! The build cache never serves a build whose inputs or products have changed.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::{Client, Project, column, has_sandbox, hipcc, nvcc};
+
+/// Its shared memory shows the value of N that it was built with.
+const KERNEL: &str = "__global__ void k(char* x) { __shared__ char t[N]; t[threadIdx.x] = *x; __syncthreads(); *x = t[threadIdx.x ^ 1]; }\n";
+
+/// N, and whether the build came from the cache.
+#[track_caller]
+fn built(client: &mut Client, request: &Value) -> (u64, bool) {
+    let reply = client.json("compile_kernel", request.clone());
+    let shared = reply["kernels"][0]["shared_bytes"].as_u64();
+    (
+        shared.unwrap_or_else(|| panic!("{reply}")),
+        reply["cached"] == true,
+    )
+}
+
+#[track_caller]
+fn follows(project: &Project, request: Value, header: &str) {
+    let mut client = project.serve();
+    let mut with = |n: u32| {
+        project.write(header, format!("#define N {n}\n"));
+        built(&mut client, &request)
+    };
+    assert_eq!(
+        [with(128), with(256)],
+        [(128, false), (256, false)],
+        "{request}"
+    );
+    assert_eq!(built(&mut client, &request), (256, true), "{request}");
+}
+
+fn with_registry(lanes: &[(&str, &str, &str)]) -> Project {
+    let project = Project::new();
+    let entry = |(name, source, command): &(&str, &str, &str)| json!({"name": name, "source": source, "compile_cmd": command, "run_cmd": ""});
+    let manifest = json!({"kernels": Vec::from_iter(lanes.iter().map(entry))});
+    let path = project.write("lanes.json", manifest.to_string());
+    project.flag("registry", path)
+}
+
+#[test]
+fn an_edited_header_is_seen_however_it_is_included() {
+    if nvcc().is_none() {
+        return;
+    }
+    let project = Project::new();
+    for (folder, include) in [
+        ("comment", "/* tuned */ #include /* sizes */ \"h.h\""),
+        ("continued", "#include \\\n  \"h.h\""),
+        ("macro", "#define H \"h.h\"\n%:include H"),
+        (
+            "tile=64 #1",
+            "#ifdef __CUDA_ARCH__\n#include \"h.h\"\n#else\n#define N 1\n#endif",
+        ),
+    ] {
+        project.write(&format!("{folder}/k.cu"), format!("{include}\n{KERNEL}"));
+        follows(
+            &project,
+            json!({"path": format!("{folder}/k.cu")}),
+            &format!("{folder}/h.h"),
+        );
+    }
+}
+
+#[test]
+fn an_edited_header_is_seen_however_a_lanes_command_finds_it() {
+    if nvcc().is_none() || !has_sandbox() {
+        return;
+    }
+    let command = |flags| format!("{flags} {{gencode}} -c {{source}} -o {{build_dir}}/o");
+    let lanes = [
+        ("comma", "a=b/k.cu", command("{nvcc} -Iabsent,inc")),
+        ("first", "bare.cu", command("{nvcc} -Iinc -include h.h")),
+        ("variable", "a=b/k.cu", command("CPATH=inc {nvcc}")),
+        (
+            "options",
+            "a=b/k.cu",
+            command("{nvcc} --options-file flags"),
+        ),
+        ("script", "a=b/k.cu", command("sh build.sh {nvcc}")),
+    ];
+    let project = with_registry(
+        &lanes
+            .each_ref()
+            .map(|(name, source, command)| (*name, *source, command.as_str())),
+    );
+    project.write("a=b/k.cu", format!("#include \"h.h\"\n{KERNEL}"));
+    project.write("bare.cu", KERNEL);
+    project.write("flags", "-Iinc");
+    project.write("build.sh", "\"$@\" -Iinc -Xptxas -v");
+    for (name, ..) in lanes {
+        follows(&project, json!({"name": name}), "inc/h.h");
+    }
+}
+
+#[test]
+fn a_new_header_that_is_found_first_or_asked_for_is_seen() {
+    if nvcc().is_none() {
+        return;
+    }
+    let project = Project::new();
+    let asks =
+        "#if __has_include(\"local.h\")\n#include \"local.h\"\n#else\n#include \"sub/h.h\"\n#endif";
+    project.write("k.cu", format!("{asks}\n{KERNEL}"));
+    project.write("late/sub/h.h", "#define N 32\n");
+    project.write("early/sub/other.h", "");
+    let request = json!({"path": "k.cu", "include_dirs": ["early", "late"]});
+    let mut client = project.serve();
+    let mut after = |file: &str, content: &str| {
+        project.write(file, content);
+        built(&mut client, &request)
+    };
+    assert_eq!(after("notes.txt", ""), (32, false));
+    assert_eq!(after("unrelated.h", ""), (32, true));
+    assert_eq!(after("late/sub/h.h", "#define N 48\n"), (48, false));
+    assert_eq!(after("late/sub/h.h", "#define N 32\n"), (32, true));
+    assert_eq!(after("early/sub/h.h", "#define N 64\n"), (64, false));
+    assert_eq!(after("local.h", "#define N 96\n"), (96, false));
+}
+
+#[test]
+fn a_hip_header_that_only_device_code_includes_is_seen() {
+    if hipcc().is_none() {
+        return;
+    }
+    let project = Project::new();
+    let include = "#ifdef __HIP_DEVICE_COMPILE__\n/**/ #include \"h.h\"\n#endif";
+    project.write("k.hip", format!("{include}\n__global__ void k() {{}}\n"));
+    let request = json!({"path": "k.hip", "arch": "gfx906"});
+    let mut client = project.serve();
+    let results = ["", "#error edited\n"].map(|header| {
+        project.write("h.h", header);
+        client.json("compile_kernel", request.clone())["ok"].take()
+    });
+    assert_eq!(results, [true, false]);
+}
+
+#[test]
+fn the_verdict_and_the_history_are_of_the_header_that_was_compiled() {
+    let Some(nvcc) = nvcc() else { return };
+    let relu = |floor| {
+        format!(
+            "__global__ void relu(const float* x, float* y) {{ y[blockIdx.x] = fmaxf(x[blockIdx.x], {floor}); }}\n\
+             extern \"C\" void run(const float* x, float* y, int64_t n, cudaStream_t stream) {{ relu<<<n, 1, 0, stream>>>(x, y); }}\n"
+        )
+    };
+    let tensor = json!({"shape": ["n"], "dtype": "float32"});
+    let problem = json!({"name": "relu", "axes": {"n": {"type": "var"}}, "inputs": {"x": tensor},
+        "outputs": {"y": tensor}, "reference": format!("#include <cstdint>\n{}", relu("0"))});
+    let lane = (
+        "lane",
+        "bare.cu",
+        "CPATH=inc {nvcc} -include cstdint -include f.h {source}",
+    );
+    let project = with_registry(&[lane]).with_cpu_card(&nvcc);
+    project.write("relu.json", problem.to_string());
+    project.write(
+        "inc/c.cu",
+        format!(
+            "#include <cstdint>\n/* tuned */ #include \"f.h\"\n{}",
+            relu("FLOOR")
+        ),
+    );
+    project.write("bare.cu", relu("FLOOR"));
+    let mut client = project.serve();
+    for (floor, verdict) in [(0, "passed"), (1, "incorrect")] {
+        for (key, code) in [("path", "inc/c.cu"), ("name", "lane")] {
+            let header = format!("#define FLOOR {floor}\n");
+            project.write("inc/f.h", &header);
+            let request = json!({key: code, "problem": "relu.json", "shapes": ["64"]});
+            let reply = client.json("evaluate_kernel", request);
+            assert_eq!(reply["verdict"], verdict, "{reply}");
+            let run = client.json("history", json!({"run_id": reply["run_id"]}));
+            assert_eq!(column(&run["headers"], "text"), [header], "{run}");
+        }
+    }
+}
+
+#[test]
+fn a_damaged_product_is_built_again() {
+    let project = Project::with_lanes(&[("a", "echo value=7", json!({}))]);
+    let mut client = project.serve();
+    let damages: [fn(&std::path::Path); 4] = [
+        |_| {},
+        |file| fs::write(file, "").unwrap(),
+        |file| fs::write(file, "echo value=8").unwrap(),
+        |file| fs::remove_file(file).unwrap(),
+    ];
+    for damage in damages {
+        let products = glob::glob(project.path("../home/cache/builds/*/a").to_str().unwrap());
+        products.unwrap().for_each(|file| damage(&file.unwrap()));
+        let reply = client.json("run_kernel", json!({"name": "a"}));
+        assert_eq!(reply["metrics"]["value"], 7, "{reply}");
+    }
+}
+
+#[test]
+fn a_script_is_cached_only_while_a_sandbox_bounds_what_it_read() {
+    let lane = json!({"compile_cmd": "sh -c 'cat lanes/a.sh ../more > \"$0\"' {build_dir}/a"});
+    let project = Project::with_lanes(&[("a", "", lane)]).flag_only("no-sandbox");
+    let values = [1, 2].map(|value| {
+        project.write("../more", format!("echo value={value}"));
+        project.cli_json(&["run-kernel", "a"])["metrics"]["value"].take()
+    });
+    assert_eq!(values, [1, 2]);
+}
+
+#[test]
+fn a_full_disk_is_no_compile_error() {
+    for complaint in [
+        "OSError: [Errno 28] No space left on device: 'kernel.py'",
+        "ld: final link failed: Disk quota exceeded",
+    ] {
+        let lane = json!({"compile_cmd": "sh {source}"});
+        let script = format!("echo \"{complaint}\" >&2; exit 1");
+        let project = Project::with_lanes(&[("a", &script, lane)]);
+        let error = project.cli_json(&["compile-kernel", "a"])["error"].take();
+        assert_eq!(error["kind"], "machine", "{error}");
+    }
+}

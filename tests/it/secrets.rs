@@ -1,0 +1,222 @@
+//! Hidden files in the workspace are out of reach of arguments, compilers and running code.
+
+use std::os::unix::fs::symlink;
+
+use serde_json::{Value, json};
+
+use crate::support::git::commit_all;
+use crate::support::{Project, has_sandbox, has_torch, nvcc};
+
+const SECRET: &str = "hunter2";
+const HIDDEN: [&str; 4] = [
+    ".env",
+    ".git/config",
+    "deep/er/.npmrc",
+    "deep/.aws/credentials",
+];
+
+/// Its lane prints the files that it is given.
+fn with_secrets() -> Project {
+    let lane = json!({"run_cmd": "sh {source}"});
+    let project = Project::with_lanes(&[("cat", "cat \"$@\" 2>/dev/null", lane)]);
+    for name in HIDDEN {
+        project.write(name, SECRET);
+    }
+    symlink(".env", project.path("link.cu")).unwrap();
+    project
+}
+
+fn printed(project: &Project, files: &[&str]) -> String {
+    let reply = project
+        .serve()
+        .json("run_kernel", json!({"name": "cat", "args": files}));
+    reply["output"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn a_path_argument_cannot_name_a_hidden_file() {
+    let project = with_secrets();
+    let mut client = project.serve();
+    let others = ["link.cu", "deep/../.env", ".absent", "lanes/../.git/absent"];
+    for path in HIDDEN.into_iter().chain(others) {
+        client.refuses("compile_kernel", json!({"path": path}), "--allow-read");
+    }
+    let includes = json!({"source": "int x;", "include_dirs": [".git"]});
+    client.refuses("compile_kernel", includes, "hidden");
+    client.refuses("list_kernels", json!({"problem": ".env"}), "hidden");
+}
+
+#[test]
+fn running_code_reads_all_of_the_workspace_but_its_hidden_files() {
+    if !has_sandbox() {
+        return;
+    }
+    let project = with_secrets();
+    assert_eq!(printed(&project, &[&HIDDEN[..], &["link.cu"]].concat()), "");
+
+    project.write(".venv/pyvenv.cfg", "");
+    let open = [
+        "top",
+        "deep/er/beside",
+        "clean/a/b",
+        ".venv/lib/site-packages/p/.libs/x",
+    ];
+    for name in open {
+        project.write(name, "x");
+    }
+    assert_eq!(printed(&project, &open), "xxxx");
+    project.write(".venv/.env", SECRET);
+    assert_eq!(printed(&project, &[".venv/.env"]), "");
+}
+
+#[test]
+fn allow_read_opens_what_it_names_and_no_more() {
+    if !has_sandbox() {
+        return;
+    }
+    let project = with_secrets()
+        .flag("allow-read", "deep/.aws")
+        .flag("allow-read", ".env");
+    assert_eq!(printed(&project, &HIDDEN), SECRET.repeat(2));
+    project
+        .serve()
+        .refuses("list_kernels", json!({"problem": ".env"}), "expected value");
+}
+
+#[test]
+fn state_kept_in_the_workspace_is_out_of_reach_too() {
+    if !has_sandbox() {
+        return;
+    }
+    let project = with_secrets().flag("home", "state");
+    project.write("state/token", SECRET);
+    assert_eq!(
+        printed(&project, &["state/token", "lanes/cat.sh"]),
+        "cat \"$@\" 2>/dev/null"
+    );
+    project.serve().refuses(
+        "compile_kernel",
+        json!({"path": "state/token"}),
+        "own state",
+    );
+}
+
+#[test]
+fn a_compiler_shows_no_hidden_file_and_the_history_keeps_none() {
+    if nvcc().is_none() || !has_sandbox() {
+        return;
+    }
+    let project = with_secrets();
+    let forged = format!(
+        "#line 1 \"{}\"\nint x = ;\n",
+        project.path(".env").display()
+    );
+    let mut client = project.serve();
+    for source in ["#include \".env\"\n", "#include \"link.cu\"\n", &forged] {
+        project.write("k.cu", source);
+        let reply = client.json(
+            "evaluate_kernel",
+            json!({"path": "k.cu", "problem": "scan_sum_f32"}),
+        );
+        let run = client.json("history", json!({"run_id": reply["run_id"]}));
+        assert_eq!(reply["verdict"], "compile_error");
+        assert!(!format!("{reply} {run}").contains(SECRET), "{reply} {run}");
+    }
+}
+
+#[test]
+fn pages_maps_and_lanes_lead_to_no_hidden_file() {
+    let project = with_secrets().flag("corpus", "here=.");
+    project.page("wiki/a.md", "a", "artifact_dir: deep", "");
+    project.write("deep/open.cu", "visible");
+    symlink("../.env", project.path("deep/review.diff")).unwrap();
+    project.write("repo/.env", SECRET);
+    project.write("repo/k.cu", "visible");
+    commit_all(&project.path("repo"), "One");
+    let repos = [
+        ("folder", "deep"),
+        ("repo", "repo"),
+        ("hidden", "deep/.aws"),
+    ];
+    let map = repos.map(|(id, url)| json!({"id": id, "url": url}));
+    project.write("index.json", json!({"frameworks": map}).to_string());
+    project.write("lanes/cat.sh", "#include \"../.env\"\nvisible");
+
+    let mut client = project.serve();
+    let mut shown = |tool, arguments: Value| client.call(tool, arguments).to_string();
+    assert!(shown("get_page", json!({"id": "a", "include_code": true})).contains("visible"));
+    assert!(
+        shown(
+            "grep_upstream",
+            json!({"repo": "repo", "pattern": "visible"})
+        )
+        .contains("k.cu")
+    );
+    let replies = [
+        shown("get_page", json!({"id": "a", "include_code": true})),
+        shown("search_pr_diffs", json!({"terms": ["hunter"]})),
+        shown(
+            "read_upstream",
+            json!({"repo": "folder", "path": "er/.npmrc"}),
+        ),
+        shown("read_upstream", json!({"repo": "repo", "path": ".env"})),
+        shown(
+            "read_upstream",
+            json!({"repo": "hidden", "path": "credentials"}),
+        ),
+        shown("list_kernels", json!({"name": "cat", "file": ".env"})),
+    ];
+    assert!(!replies.concat().contains(SECRET), "{replies:#?}");
+}
+
+#[test]
+fn a_waiting_python_follows_the_workspace() {
+    let Some(nvcc) = nvcc().filter(|_| has_torch() && has_sandbox()) else {
+        return;
+    };
+    let project = Project::new().with_cpu_card(&nvcc);
+    let model = "import torch\nclass Model(torch.nn.Module):\n  def forward(self, x): return x * 2\n\
+        def get_inputs(): return [torch.rand(8)]\n";
+    project.write("problem.py", model);
+    let mut client = project.serve();
+    let mut reading = |name: &str, content: &str| {
+        project.write(name, content);
+        let opens = format!(
+            "import pathlib\nGAIN = int(pathlib.Path(__file__).with_name({name:?}).read_text())"
+        );
+        project.write("k.py", format!("{opens}\ndef run(x): return x * GAIN\n"));
+        client.json(
+            "evaluate_kernel",
+            json!({"path": "k.py", "problem": "problem.py"}),
+        )
+    };
+    assert_eq!(reading("first.txt", "2")["verdict"], "passed");
+    let refused = reading(".env", SECRET).to_string();
+    assert!(
+        refused.contains("Permission denied") && !refused.contains(SECRET),
+        "{refused}"
+    );
+    assert_eq!(reading("second.txt", "2")["verdict"], "passed");
+}
+
+#[test]
+fn the_home_is_never_the_workspace_by_default() {
+    let project = Project::new();
+    project.write("users/me/key.cu", SECRET);
+    symlink("users/me", project.path("linked")).unwrap();
+    for (home, start, path) in [
+        ("linked", "users/me", "key.cu"),
+        ("users/me", "users", "me/key.cu"),
+    ] {
+        let mut command = project.command();
+        command
+            .env("HOME", project.path(home))
+            .current_dir(project.path(start));
+        let output = command
+            .args(["compile-kernel", "--path", path])
+            .output()
+            .unwrap();
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(said.contains("there is no workspace"), "{said}");
+    }
+}
