@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::build_cache::{self, Entry, Record};
-use super::inputs::{Inputs, Reading, Surroundings};
+use super::inputs::{self, Inputs, Reading, Surroundings};
 use super::recipe::{BUILD_DIR, PRODUCT_FILE, Reads, Recipe};
 use super::report::Report;
 use super::{Code, Lab, Lane, Options, Product, Source};
@@ -148,7 +148,7 @@ impl Lab {
         }
 
         let (mut entry, start) = (Entry::create(cache, &key, task)?, SystemTime::now());
-        let outcome = self.run_compiler(recipe, &entry.folder, task)?;
+        let outcome = self.run_compiler(recipe, &around, &entry.folder, task)?;
         let output = outcome.as_ref().map(Outcome::output).unwrap_or_default();
         let failure = outcome.filter(|outcome| !outcome.succeeded());
         let cwd = in_folder(&recipe.cwd.to_string_lossy(), &entry.folder);
@@ -199,7 +199,13 @@ impl Lab {
     }
 
     /// `None` for a lane that needs no compiling.
-    fn run_compiler(&self, recipe: &Recipe, folder: &Path, task: &Task) -> Result<Option<Outcome>> {
+    fn run_compiler(
+        &self,
+        recipe: &Recipe,
+        around: &Surroundings,
+        folder: &Path,
+        task: &Task,
+    ) -> Result<Option<Outcome>> {
         let locate = |word: &str| in_folder(word, folder);
         let mut words: Vec<String> = recipe.command.words.iter().map(|w| locate(w)).collect();
         if words.is_empty() {
@@ -237,7 +243,38 @@ impl Lab {
         command.cwd = Some(locate(&recipe.cwd.to_string_lossy()).into());
         command.timeout = self.config.limits.compile_s.0;
         let _slot = self.compiles.take(task)?;
-        exec::run(&command, &self.config.cache, task).map(Some)
+        let mut run = |only: Option<Vec<PathBuf>>| {
+            if let Some(policy) = &mut command.sandbox {
+                policy.only = only;
+            }
+            exec::run(&command, &self.config.cache, task)
+        };
+        // A preprocessor stops at a header that it may not open, so a wrong guess is never a wrong build.
+        if let Some(likely) = self.likely_inputs(recipe, around) {
+            let outcome = run(Some(likely))?;
+            if outcome.succeeded() || !outcome.output().contains(build_failure::DENIED) {
+                return Ok(Some(outcome));
+            }
+        }
+        run(None).map(Some)
+    }
+
+    /// The few files of the workspace that a first try is let read, if they can be guessed.
+    fn likely_inputs(&self, recipe: &Recipe, around: &Surroundings) -> Option<Vec<PathBuf>> {
+        let (sources, screen) = (&around.sources, &around.screen);
+        match recipe.reads {
+            _ if !self.confines_files() => None,
+            Reads::Own => Some(Vec::new()),
+            Reads::Unknown => None,
+            Reads::Listed => {
+                let found = includes::if_few(sources, &around.search, screen, &self.config)?;
+                let mut texts = sources
+                    .iter()
+                    .copied()
+                    .chain(found.values().map(String::as_str));
+                (!texts.any(inputs::reads_unlisted)).then(|| found.into_keys().collect())
+            }
+        }
     }
 }
 

@@ -7,7 +7,9 @@ use crate::error::{Error, Result};
 use crate::exec::{End, Outcome};
 use crate::text;
 
-/// The C library's words for `ENOSPC` and `EDQUOT`. Compilers get no locale, so they are English.
+/// The C library's words for `EACCES`. Compilers get no locale, so they are English.
+pub const DENIED: &str = "Permission denied";
+/// Its words for `ENOSPC` and `EDQUOT`.
 const NO_ROOM: [&str; 2] = ["No space left on device", "Disk quota exceeded"];
 /// nvcc's temporary files take about this much. Some of its stages do not notice a short write, and
 /// the next one then finds fault with what it reads.
@@ -22,7 +24,7 @@ pub fn explain(diagnostics: &mut Vec<Diagnostic>, outcome: &Outcome, folder: &Pa
             folder.ancestors().nth(2).unwrap_or(folder).display()
         )));
     }
-    let is_denied = |found: &&mut Diagnostic| found.message.ends_with("Permission denied");
+    let is_denied = |found: &&mut Diagnostic| found.message.ends_with(DENIED);
     for denied in diagnostics.iter_mut().filter(is_denied) {
         denied.message += " (the sandbox reads only the toolkit, --include and --allow-read \
             folders, and the workspace without its hidden files)";

@@ -1,8 +1,8 @@
-//! The headers that a source seems to include, for showing and searching them without a compiler.
+//! The headers that a source seems to include, found without a compiler.
 //!
 //! Conditions and macros are ignored, so nothing that decides a result may rest on this.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -10,6 +10,7 @@ use regex::Regex;
 
 use crate::config::Config;
 use crate::files;
+use crate::screen::Screen;
 
 static COMMENT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"//.*|/\*(?s:.*?)\*/").expect("a fixed pattern"));
@@ -27,21 +28,53 @@ pub fn headers(
     config: &Config,
 ) -> BTreeMap<PathBuf, String> {
     let operators = config.includes.iter().map(PathBuf::as_path);
-    let screen =
-        (operators.map(Some).chain([root])).fold(config.screen(), |all, one| all.over(one));
-    let mut found = BTreeMap::new();
-    let mut pending = included(source, None, search);
-    while let Some(path) = pending.pop() {
-        let real = path.canonicalize().unwrap_or_default();
-        if screen.root_of(&real).is_none() || screen.hides(&real) || found.contains_key(&real) {
-            continue;
+    let screen = (operators.map(Some).chain([root])).fold(config.screen(), Screen::over);
+    follow(included(source, None, search), search, &screen, config).collect()
+}
+
+/// The files among `places`, and the headers under the screen's roots that they and `sources` reach
+/// through the folders among `places`. `None` if they are too many to find quickly.
+pub fn if_few(
+    sources: &[&str],
+    places: &[PathBuf],
+    screen: &Screen,
+    config: &Config,
+) -> Option<BTreeMap<PathBuf, String>> {
+    const FEW: usize = 100;
+    let places = places.iter().filter(|place| place.exists()).cloned();
+    let (search, mut first): (Vec<PathBuf>, _) = places.partition(|place| place.is_dir());
+    first.extend(
+        sources
+            .iter()
+            .flat_map(|text| included(text, None, &search)),
+    );
+    let found: BTreeMap<_, _> = follow(first, &search, screen, config)
+        .take(FEW + 1)
+        .collect();
+    (found.len() <= FEW).then_some(found)
+}
+
+fn follow(
+    mut pending: Vec<PathBuf>,
+    search: &[PathBuf],
+    screen: &Screen,
+    config: &Config,
+) -> impl Iterator<Item = (PathBuf, String)> {
+    let (mut seen, limit) = (HashSet::new(), config.limits.manifest_bytes);
+    std::iter::from_fn(move || {
+        while let Some(path) = pending.pop() {
+            let real = path.canonicalize().unwrap_or_default();
+            let is_open = screen.root_of(&real).is_some() && !screen.hides(&real) && real.is_file();
+            if is_open
+                && seen.insert(real.clone())
+                && let Ok(text) = files::read_code(&real, limit, "manifest_bytes")
+            {
+                pending.extend(included(&text, path.parent(), search));
+                return Some((real, text));
+            }
         }
-        if let Ok(text) = files::read_code(&real, config.limits.manifest_bytes, "manifest_bytes") {
-            pending.extend(included(&text, path.parent(), search));
-            found.insert(real, text);
-        }
-    }
-    found
+        None
+    })
 }
 
 /// Code as the preprocessor first sees it: continued lines are joined, and comments are gone.

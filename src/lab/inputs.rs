@@ -122,7 +122,7 @@ impl Reading {
         let mut names = names_in(files.iter().map(PathBuf::as_path));
         let texts = self.texts.values().map(String::as_str);
         for text in texts.chain(around.sources.iter().copied()) {
-            self.is_partial |= UNLISTED.is_match(text);
+            self.is_partial |= reads_unlisted(text);
             for asked in ASKED_FOR.captures_iter(text) {
                 let name = asked.get(1).map(|name| name.as_str());
                 self.is_partial |=
@@ -217,6 +217,10 @@ impl Surroundings<'_> {
         let is_under = |folders: &[PathBuf]| folders.iter().any(|folder| path.starts_with(folder));
         is_under(&self.readable) && !is_under(&self.installed)
     }
+}
+
+pub fn reads_unlisted(code: &str) -> bool {
+    UNLISTED.is_match(code)
 }
 
 fn names_in<'a>(paths: impl IntoIterator<Item = &'a Path>) -> BTreeSet<OsString> {

@@ -106,7 +106,6 @@ impl Lab {
             .read
             .extend(toolchain.map(|toolchain| toolchain.toolkit.clone()));
         policy.screen = config.screen().over(root);
-        policy.read.extend_from_slice(policy.screen.roots());
         policy.any_socket = config.allow_sockets;
         policy.read.extend(
             [

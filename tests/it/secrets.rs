@@ -30,7 +30,7 @@ fn printed(project: &Project, files: &[&str]) -> String {
     let reply = project
         .serve()
         .json("run_kernel", json!({"name": "cat", "args": files}));
-    reply["output"].as_str().unwrap().to_owned()
+    reply["output"].as_str().unwrap().trim_end().to_owned()
 }
 
 #[test]
@@ -122,6 +122,29 @@ fn a_compiler_shows_no_hidden_file_and_the_history_keeps_none() {
         assert_eq!(reply["verdict"], "compile_error");
         assert!(!format!("{reply} {run}").contains(SECRET), "{reply} {run}");
     }
+}
+
+#[test]
+fn a_kernel_that_names_a_file_of_the_workspace_can_read_it() {
+    let Some(nvcc) = nvcc() else { return };
+    let project = Project::new().with_cpu_card(&nvcc);
+    let filling = |value: &str| {
+        format!(
+            "#include <cstdint>\n#include <fstream>\n\
+             __global__ void fill(const float* x, float* y, float v) {{ y[blockIdx.x] = x[blockIdx.x] + v; }}\n\
+             extern \"C\" void run(const float* x, float* y, int64_t n, cudaStream_t s) {{ float v = 0; {value}; fill<<<n, 1, 0, s>>>(x, y, v); }}"
+        )
+    };
+    let tensor = json!({"shape": ["n"], "dtype": "float32"});
+    let problem = json!({"name": "add", "axes": {"n": {"type": "var"}}, "inputs": {"x": tensor}, "outputs": {"y": tensor}});
+    let mut client = project.serve();
+    let verdicts = ["seven.txt", ".seven"].map(|name| {
+        let reads = format!("std::ifstream({:?}) >> v", project.write(name, "7"));
+        let request = json!({"source": filling(&reads), "reference": filling("v = 7"), "problem": problem, "shapes": ["8"]});
+        client.json("evaluate_kernel", request)["verdict"].take()
+    });
+    assert_eq!(verdicts[0], "passed");
+    assert_eq!(verdicts[1] == "incorrect", has_sandbox());
 }
 
 #[test]

@@ -129,7 +129,7 @@ fn restrict_files(policy: &Policy, folders: &[PathBuf], files: &[PathBuf]) -> Fa
     let mut read: Vec<PathBuf> = SYSTEM
         .iter()
         .map(PathBuf::from)
-        .chain(policy.read.clone())
+        .chain(policy.readable())
         .collect();
     // Without Landlock the walk would buy nothing.
     let grants = confines_files().then(|| policy.screen.grants(&read));

@@ -26,8 +26,10 @@ pub use linux::{confines_files, enter, gaps};
 #[serde(default)]
 pub struct Policy {
     pub read: Vec<PathBuf>,
-    /// What stays out of reach within `read` and the system's folders.
+    /// Its roots may be read too, and it says what stays out of reach in every folder.
     pub screen: Screen,
+    /// Of the roots, only these files. That spares a command the walk of a large workspace.
+    pub only: Option<Vec<PathBuf>>,
     /// Folders to read and write, and files to write without reading.
     pub write: Vec<PathBuf>,
     /// Also the GPU's device files, and /proc and /sys to read.
@@ -37,6 +39,18 @@ pub struct Policy {
     pub profiler: bool,
     /// Where no broker can tell a profiler's own sockets from others, it may connect to any.
     pub any_socket: bool,
+}
+
+impl Policy {
+    #[cfg(target_os = "linux")]
+    fn readable(&self) -> impl Iterator<Item = PathBuf> {
+        let is_open = |file: &PathBuf| file.is_file() && !self.screen.hides(file);
+        let screened = match &self.only {
+            Some(files) => (files.iter().flat_map(std::fs::canonicalize).filter(is_open)).collect(),
+            None => self.screen.roots().to_vec(),
+        };
+        self.read.iter().cloned().chain(screened)
+    }
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -10,6 +10,7 @@ mod host;
 mod impostors;
 mod inputs;
 mod link;
+mod reach;
 mod rounds;
 mod session;
 mod spares;

@@ -11,7 +11,6 @@ use crate::error::{IoContext, Result};
 use crate::exec::sandbox::Policy;
 use crate::exec::{self, End, Outcome};
 use crate::hardware::Gpu;
-use crate::lab::problem::Origin;
 use crate::lab::{Build, Lab, Observer, Source};
 use crate::task::Task;
 use crate::{files, text};
@@ -100,6 +99,8 @@ impl<'a> Session<'a> {
                 .into_iter()
                 .chain([program])
                 .collect(),
+            // A profiler reads the sources.
+            only: (self.observer.is_none() && !self.lab.opens_files(self.request)).then(Vec::new),
             ..policy(self.root.path(), &self.folder)
         };
         let mut command = self.lab.command(self.label(), words, policy);
@@ -129,15 +130,7 @@ impl<'a> Session<'a> {
         task: &Task,
     ) -> Result<(Vec<Event>, Outcome)> {
         self.await_delivery(task)?;
-        let request = self.request;
-        let sources = [
-            &request.candidate.source,
-            &request.problem.reference,
-            request.baseline_source(),
-        ];
-        let mut arguments = request.workloads.iter().flat_map(|own| &own.arguments);
-        let has_data = arguments.any(|own| matches!(own.origin, Some(Origin::File { .. })));
-        let opens_files = has_data || self.lab.opens_files(&sources);
+        let opens_files = self.lab.opens_files(self.request);
         let mut python = self
             .lab
             .take_spare(self.observer, true, opens_files, task)?;

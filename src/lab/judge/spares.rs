@@ -18,7 +18,6 @@ use crate::error::{Error, IoContext, Result};
 use crate::exec::standby::Standby;
 use crate::exec::{self, Job, Outcome};
 use crate::lab::problem::Sizes;
-use crate::lab::python::Interpreter;
 use crate::lab::{Lab, Observer, Options, Product, Source};
 use crate::screen::Grants;
 use crate::task::{self, Task};
@@ -104,7 +103,12 @@ impl Lab {
         };
         // That is not worth a wait in a cluster's queue.
         let on_gpu = self.config.slurm.is_none();
-        let mut python = self.take_spare(None, on_gpu, self.opens_files(&[source]), task)?;
+        let mut python = self.take_spare(
+            None,
+            on_gpu,
+            self.may_open_files(source, &Options::default()),
+            task,
+        )?;
         let program = Program::of(Role::Reference, script, python.folder.join("reference"));
         session::copy_build(&build, source, &program.folder)?;
         let order = Order::Describe {
@@ -130,6 +134,15 @@ impl Lab {
 
     /// Starts as many as are wanted, or `at_least`.
     pub(super) fn keep_spares(&self, at_least: usize, task: &Task) -> Result<()> {
+        self.refill(at_least, &LazyCell::new(|| self.workspace_grants()), task)
+    }
+
+    fn refill(
+        &self,
+        at_least: usize,
+        granted: &LazyCell<Arc<Grants>, impl FnOnce() -> Arc<Grants>>,
+        task: &Task,
+    ) -> Result<()> {
         let wanted = self.spares.wanted.max(at_least);
         if wanted > 0 {
             // It can take seconds, and a wait for the lock below cannot be cancelled.
@@ -137,33 +150,15 @@ impl Lab {
         }
         let mut ready = task::lock(&self.spares.ready);
         ready.retain(|spare| spare.job.is_standing_by() && spare.started.elapsed() < LIFETIME);
-        let granted = LazyCell::new(|| Arc::new(self.workspace_grants()));
         while ready.len() < wanted {
-            ready.push_back(self.start_python(None, true, Arc::clone(&granted), task)?);
+            ready.push_back(self.start_python(None, true, Arc::clone(granted), task)?);
         }
         Ok(())
     }
 
-    /// Whether these programs may open files in the workspace, beyond their own, which are copied.
-    /// They run in a scratch folder, so they need one of these ways to find it.
-    pub(super) fn opens_files(&self, sources: &[&Source]) -> bool {
-        let Ok(workspace) = self.config.in_workspace(".") else {
-            return false;
-        };
-        let name = workspace.file_name().unwrap_or_default().to_string_lossy();
-        let signs = ["__file__", "inspect", &format!("/{name}")];
-        let shows_a_sign = |text: &String| signs.iter().any(|sign| text.contains(sign));
-        let mut scripts = sources.iter().filter(|source| source.is_python());
-        let imports_from_it = |python: &Interpreter| python.imports_from(&workspace);
-        self.python.get().is_some_and(imports_from_it)
-            || scripts.any(|source| {
-                shows_a_sign(&source.text) || source.other_files().values().any(shows_a_sign)
-            })
-    }
-
-    fn workspace_grants(&self) -> Grants {
+    fn workspace_grants(&self) -> Arc<Grants> {
         let screen = self.config.screen();
-        screen.grants(screen.roots())
+        Arc::new(screen.grants(screen.roots()))
     }
 
     /// One that runs under a tool cannot have been started ahead.
@@ -179,15 +174,15 @@ impl Lab {
             return start();
         }
         let _ = fs::File::create_new(self.config.cache.join(MARKER));
-        self.keep_spares(0, task)?;
+        let now = LazyCell::new(|| self.workspace_grants());
+        self.refill(0, &now, task)?;
         let spare = {
             let mut ready = task::lock(&self.spares.ready);
-            let now = LazyCell::new(|| self.workspace_grants());
             ready.retain(|spare| spare.suits(&now, opens_files));
             ready.pop_front()
         };
         let spare = spare.map_or_else(start, Ok)?;
-        self.keep_spares(0, task).map(|()| spare)
+        self.refill(0, &now, task).map(|()| spare)
     }
 
     fn start_python(

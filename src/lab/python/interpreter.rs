@@ -19,7 +19,7 @@ const INSTALL_HINT: &str = "Triton and PyTorch code needs Python 3.10 and PyTorc
 
 /// It imports nothing of PyTorch, which would take seconds.
 const QUESTION: &str = r#"
-import importlib.metadata as metadata, importlib.util, json, os, site, sys
+import glob, importlib.metadata as metadata, importlib.util, json, os, site, sys
 if sys.version_info < (3, 10): sys.exit("it is Python %d.%d" % sys.version_info[:2])
 torch = importlib.util.find_spec("torch")
 if not torch or not torch.origin: sys.exit("it has no PyTorch")
@@ -27,7 +27,8 @@ versions = ["Python %d.%d.%d" % sys.version_info[:3]]
 for name in ("torch", "triton"):
     try: versions.append(name + " " + metadata.version(name))
     except metadata.PackageNotFoundError: pass
-print(json.dumps({"program": sys.executable, "versions": ", ".join(versions), "torch": torch.origin,
+editable = [name for path in sys.path for name in glob.glob(glob.escape(path) + "/__editable__*finder.py")]
+print(json.dumps({"has_finders": bool(editable), "program": sys.executable, "versions": ", ".join(versions), "torch": torch.origin,
     "has_bytecode": os.path.exists(torch.cached or ""),
     "user_base": site.getuserbase(), "paths": [sys.prefix, sys.base_prefix, *sys.path]}))
 "#;
@@ -38,6 +39,8 @@ pub struct Interpreter {
     pub versions: String,
     /// Whether PyTorch's modules have been compiled where they are installed.
     pub(super) has_bytecode: bool,
+    /// Some package was installed with `pip install -e`, and may lie anywhere.
+    has_finders: bool,
     pub(super) user_base: PathBuf,
     /// The operator's `PYTHONPATH`.
     pub(super) extra_paths: Vec<PathBuf>,
@@ -52,6 +55,7 @@ struct Answer {
     versions: String,
     torch: PathBuf,
     has_bytecode: bool,
+    has_finders: bool,
     user_base: PathBuf,
     paths: Vec<PathBuf>,
 }
@@ -64,7 +68,7 @@ impl Interpreter {
             .readable
             .iter()
             .filter(|path| !path.starts_with(environment));
-        own.any(|path| real_path(path).starts_with(folder))
+        self.has_finders || own.any(|path| real_path(path).starts_with(folder))
     }
 
     pub(super) fn find(config: &Config, task: &Task) -> Result<Self> {
@@ -139,6 +143,7 @@ impl Interpreter {
             program: answer.program,
             versions: answer.versions,
             has_bytecode: answer.has_bytecode,
+            has_finders: answer.has_finders,
             user_base: answer.user_base,
             extra_paths,
         }))
