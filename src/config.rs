@@ -1,21 +1,20 @@
 //! The operator's settings: flags and the TOML file, checked and merged into one `Config`.
 
 mod executor;
+mod limits;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use etcetera::BaseStrategy;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
 use self::executor::Slurm;
+pub use self::limits::{Limits, Seconds};
 use crate::error::{Error, Result};
 use crate::mounts::Mount;
 use crate::screen::{Screen, real_path};
-use crate::{files, home, privacy, task, text};
-
-const MIB: usize = 1 << 20;
+use crate::{files, home, privacy, text};
 
 /// Settings with every path absolute and every default filled in.
 #[derive(Debug)]
@@ -90,40 +89,6 @@ pub enum CorpusSetting {
         local: bool,
     },
 }
-
-/// `docs/configuration.md` explains each.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Limits {
-    pub reply_bytes: usize,
-    pub source_bytes: usize,
-    pub query_bytes: usize,
-    pub page_bytes: usize,
-    pub manifest_bytes: usize,
-    pub output_bytes: usize,
-    pub clone_bytes: u64,
-    pub build_cache_bytes: u64,
-    pub report_bytes: u64,
-    pub memory_bytes: u64,
-    pub scratch_bytes: u64,
-    pub processes: usize,
-    pub compile_s: Seconds,
-    pub run_s: Seconds,
-    pub clone_s: Seconds,
-    pub job_wait_s: Seconds,
-    pub queued_jobs: usize,
-    pub finished_jobs: usize,
-    pub compiles: usize,
-    pub spare_pythons: usize,
-    pub connections: usize,
-    pub request_bytes: usize,
-    pub client_s: Seconds,
-}
-
-/// A positive length of time, written in seconds.
-#[derive(Debug, Clone, Copy, Deserialize)]
-#[serde(try_from = "f64")]
-pub struct Seconds(pub Duration);
 
 impl Config {
     /// Reads the config file, if there is one, and lays the flags over it.
@@ -275,76 +240,5 @@ impl CorpusSetting {
             commit: None,
             remembered: false,
         }
-    }
-}
-
-impl Limits {
-    /// Refuses the values under which no call could finish.
-    fn check(&self) -> std::result::Result<(), String> {
-        let floors = [
-            ("reply_bytes", self.reply_bytes, 4000),
-            ("queued_jobs", self.queued_jobs, 1),
-            ("finished_jobs", self.finished_jobs, 1),
-            ("compiles", self.compiles, 1),
-            ("connections", self.connections, 1),
-            ("request_bytes", self.request_bytes, 4096),
-        ];
-        match floors.into_iter().find(|(_, value, floor)| value < floor) {
-            Some((name, _, floor)) => Err(format!("limits.{name} must be at least {floor}")),
-            None => Ok(()),
-        }
-    }
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        let seconds = |count| Seconds(Duration::from_secs(count));
-        Self {
-            reply_bytes: 10_000,
-            source_bytes: MIB,
-            query_bytes: 4096,
-            page_bytes: 8 * MIB,
-            manifest_bytes: 16 * MIB,
-            output_bytes: MIB,
-            clone_bytes: 2 << 30,
-            build_cache_bytes: 2 << 30,
-            report_bytes: 512 << 20,
-            memory_bytes: 16 << 30,
-            scratch_bytes: 4 << 30,
-            processes: 128,
-            compile_s: seconds(300),
-            run_s: seconds(60),
-            clone_s: seconds(600),
-            job_wait_s: seconds(45),
-            queued_jobs: 256,
-            finished_jobs: 256,
-            spare_pythons: 2,
-            connections: 1024,
-            request_bytes: 4 * MIB,
-            client_s: seconds(30),
-            compiles: task::cores(),
-        }
-    }
-}
-
-impl Seconds {
-    /// The time that an argument asks for, if it was given.
-    pub fn or_default(argument: &str, given: Option<f64>, default: Self) -> Result<Duration> {
-        let seconds = given.map_or(Ok(default), Self::try_from);
-        Ok(seconds
-            .map_err(|why| Error::bad_input(format!("`{argument}` {why}")))?
-            .0)
-    }
-}
-
-impl TryFrom<f64> for Seconds {
-    type Error = String;
-
-    fn try_from(seconds: f64) -> std::result::Result<Self, String> {
-        const A_DAY: f64 = 86_400.0;
-        if seconds > 0.0 && seconds <= A_DAY {
-            return Ok(Self(Duration::from_secs_f64(seconds)));
-        }
-        Err(format!("must be above 0 and at most {A_DAY} seconds"))
     }
 }

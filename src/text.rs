@@ -1,7 +1,9 @@
 //! Small operations on text that every layer shares.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use sha2::{Digest, Sha256};
 
 /// Decodes a text file however it was saved: with a byte-order mark, in UTF-16, with CRLF, or
@@ -30,6 +32,10 @@ fn with_plain_line_ends(text: &str) -> String {
 /// Someone else's name or title, made fit for any place in a reply: it is one line, and where it
 /// starts a line it is neither a heading nor the reply's advice.
 pub fn one_line(text: &str) -> String {
+    static COLOUR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("a fixed pattern"));
+    let bare = text.contains('\x1b').then(|| COLOUR.replace_all(text, ""));
+    let text = bare.as_deref().unwrap_or(text);
     let is_gap = |c: char| c.is_whitespace() || is_unprintable(c);
     let is_heading_mark = |word: &&str| word.chars().all(|c| c == '#');
     let words = text.split(is_gap).filter(|word| !word.is_empty());

@@ -4,6 +4,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::de::{Deserialize, Deserializer, Error};
 
 use crate::text;
 
@@ -40,6 +41,14 @@ pub fn count(written: &str) -> Parsed<u64> {
         value if value >= u64::MAX as f64 => too_large(),
         value => Ok(value as u64),
     }
+}
+
+/// For `deserialize_with`: a count in a file, as a number or as text.
+pub fn in_file<'de, D: Deserializer<'de>, T: TryFrom<u64>>(from: D) -> Result<T, D::Error> {
+    let written = text::plain(&serde_json::Value::deserialize(from)?);
+    let fitted = count(&written).and_then(|count| T::try_from(count).or_else(|_| too_large()));
+    let shown = text::quote(&written);
+    fitted.map_err(|why| D::Error::custom(format!("{shown} must be a whole number: {why}")))
 }
 
 /// A count from 1.

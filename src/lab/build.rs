@@ -163,6 +163,16 @@ impl Lab {
             .as_ref()
             .map(|all| all.read(&around))
             .unwrap_or_default();
+        // nvcc leaves no list when the preprocessor fails, and the history still wants the headers.
+        let guess = || {
+            includes::if_few(
+                &around.sources,
+                &around.search,
+                &around.screen,
+                &self.config,
+            )
+        };
+        let guessed = (inputs.is_none() && recipe.reads == Reads::Listed).then(guess);
         // A file that was edited during the compile would be cached under its new content.
         if let Some(inputs) = inputs.filter(|_| failure.is_none() && reading.holds_since(start)) {
             entry.finish(&Record {
@@ -175,7 +185,7 @@ impl Lab {
         Ok(Made {
             entry,
             output,
-            headers: reading.texts,
+            headers: guessed.flatten().unwrap_or(reading.texts),
             cached: false,
             failure,
         })

@@ -66,7 +66,7 @@ fn every_oddity_mounts_and_only_broken_pages_are_skipped() {
     let listed = project.cli_json(&["corpus", "list"])["corpora"][1].take();
     assert_eq!(
         json!([listed["pages"], listed["skipped"].as_array().unwrap().len()]),
-        json!([7, 4]),
+        json!([6, 5]),
         "{listed}"
     );
 

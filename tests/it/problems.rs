@@ -126,7 +126,7 @@ fn a_broken_problem_is_refused_with_its_cause() {
             "/inputs/x/dtype",
             json!("float15"),
             "rows=1,n=2",
-            "inputs.x.dtype: unknown variant `float15`",
+            "inputs.x.dtype: unknown dtype `float15`",
         ),
         (
             "/inputs/x/shape/1",

@@ -102,6 +102,10 @@ fn facts_sizes_and_dtypes_are_read_in_every_spelling() {
             &format!("const {c_type}* x"),
         );
     }
+    assert_eq!(edited("6}", "\"4k\"}")["shapes"], json!(["m=2,n=4096"]));
+    let small = Project::new().limits("query_bytes = '1KB'");
+    let long = json!({"query": "a".repeat(1025)});
+    small.serve().refuses("query", long, "limit of 1024");
     names(edited("float16", "fp8"), "fp8_e4m3 or fp8_e5m2");
     assert_eq!(edited("\"m\": 2", "\"M\": 2")["shapes"], json!(["m=2,n=6"]));
 }

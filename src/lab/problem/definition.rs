@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Dtype;
 use crate::error::{Error, Result};
 use crate::lab::template::is_identifier;
-use crate::{dtype_names, keys};
+use crate::{dtype_names, keys, typed};
 
 /// The order of the keys in `axes`, `inputs` and `outputs` is the order of the arguments.
 #[derive(Debug, Default, Deserialize)]
@@ -47,8 +47,13 @@ pub struct Definition {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Axis {
     Var,
-    Const { value: u64 },
-    Expr { expression: String },
+    Const {
+        #[serde(deserialize_with = "typed::in_file")]
+        value: u64,
+    },
+    Expr {
+        expression: String,
+    },
 }
 
 #[derive(Debug, Deserialize)]
@@ -132,7 +137,7 @@ pub struct Baseline {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 pub struct WorkloadLine {
-    #[serde(default, deserialize_with = "keys::unique")]
+    #[serde(default, deserialize_with = "sizes")]
     pub axes: IndexMap<String, u64>,
     #[serde(default, deserialize_with = "keys::unique")]
     pub inputs: IndexMap<String, Generator>,
@@ -298,4 +303,13 @@ impl Formula {
             Self::Text(formula) => super::expression::evaluate(formula, axes),
         }
     }
+}
+
+fn sizes<'de, D: serde::Deserializer<'de>>(
+    from: D,
+) -> std::result::Result<IndexMap<String, u64>, D::Error> {
+    #[derive(Deserialize)]
+    struct Size(#[serde(deserialize_with = "typed::in_file")] u64);
+    let sizes = keys::unique(from)?.into_iter();
+    Ok(sizes.map(|(axis, Size(size))| (axis, size)).collect())
 }

@@ -18,7 +18,9 @@ pub fn definition(place: &str, json: &str) -> Result<Definition> {
         definition.check()?;
         let unread = check_keys(&written)?;
         let prose = take_prose(&mut definition)?;
-        let keys = unread.iter().filter(|key| !LABELS.contains(&key.as_str()));
+        let keys = unread
+            .iter()
+            .filter(|key| !LABELS.contains(&key.as_str()) && !written[key].is_null());
         let keys = keys.map(|key| format!("the key {}", text::quote(key)));
         let prose = prose
             .iter()

@@ -27,7 +27,6 @@ pub struct Written {
 }
 
 pub fn write(app: &App, problem: Option<&str>, output: &Path) -> Result<Written> {
-    let path = output::destination(output)?;
     let history = History::open(&app.config)?;
     let counts = history.problems()?;
     let mut problems: Vec<&str> = counts.iter().map(|(name, _)| name.as_str()).collect();
@@ -40,7 +39,7 @@ pub fn write(app: &App, problem: Option<&str>, output: &Path) -> Result<Written>
     }
     let attempts = history.attempts(problem)?;
     let page = page::render(&Study::all(&attempts), &history)?;
-    output::write(&path, page.into_string())?;
+    let path = output::write(output, page.into_string())?;
     Ok(Written {
         path,
         runs: attempts.len(),

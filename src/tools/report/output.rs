@@ -13,7 +13,13 @@ const OPENING: &str = "<!DOCTYPE html><html lang=\"en\"><head><meta charset=\"ut
 const TITLE: &str = "<title>Warpsmith report</title><style>";
 const CLOSING: &str = "</body></html>";
 
-pub fn destination(output: &Path) -> Result<PathBuf> {
+/// Returns the file's real path.
+pub fn write(output: &Path, page: String) -> Result<PathBuf> {
+    let path = destination(output)?;
+    files::publish(&path, sealed(&page).as_bytes(), Audience::Anyone).map(|()| path)
+}
+
+fn destination(output: &Path) -> Result<PathBuf> {
     let refuse = |why: &str| Error::bad_input(format!("--output {}: {why}", output.display()));
     if output.symlink_metadata().is_ok() {
         if !output.is_file() {
@@ -29,10 +35,6 @@ pub fn destination(output: &Path) -> Result<PathBuf> {
         .canonicalize()
         .or_else(|_| std::path::absolute(output));
     path.map_err(|error| refuse(&error.to_string()))
-}
-
-pub fn write(path: &Path, page: String) -> Result<()> {
-    files::publish(path, sealed(&page).as_bytes(), Audience::Anyone)
 }
 
 fn sealed(page: &str) -> String {
