@@ -13,7 +13,7 @@ use client::Client;
 use serde_json::json;
 
 const FILES: usize = 50_000;
-const RUNS: usize = 9;
+const RUNS: usize = 7;
 const MOST_SECONDS: f64 = 0.1;
 /// Each has a name, its files in a folder, and how many folders there are to one with a hidden file.
 const LAYOUTS: [(&str, usize, usize); 3] = [

@@ -58,7 +58,8 @@ fn is_slip(key: &str, field: &str) -> bool {
     let edits = strsim::damerau_levenshtein(&key, &field);
     // `tflops` is another word than `flops`, and `lfops` is not.
     let is_another_word = key.len() > field.len() && key.ends_with(&field);
-    let is_cut_short = key.len() >= 8 && field.starts_with(&key);
+    let is_cut_short =
+        key.len() >= 8 && key.len() * 4 >= field.len() * 3 && field.starts_with(&key);
     let is_same_but_for_case = edits == 0;
     is_same_but_for_case
         || is_cut_short

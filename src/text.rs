@@ -37,10 +37,11 @@ pub fn one_line(text: &str) -> String {
     let bare = text.contains('\x1b').then(|| COLOUR.replace_all(text, ""));
     let text = bare.as_deref().unwrap_or(text);
     let is_gap = |c: char| c.is_whitespace() || is_unprintable(c);
-    let is_heading_mark = |word: &&str| word.chars().all(|c| c == '#');
     let words = text.split(is_gap).filter(|word| !word.is_empty());
-    let line = Vec::from_iter(words.skip_while(is_heading_mark)).join(" ");
+    let line = Vec::from_iter(words).join(" ");
+    let is_heading = line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
     match line.split_once(':') {
+        _ if is_heading => format!("\\{line}"),
         Some((word, rest)) if word.eq_ignore_ascii_case("next") => format!("{word} -{rest}"),
         _ => line,
     }

@@ -12,7 +12,9 @@ type Parsed<T> = Result<T, String>;
 
 static SCALED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^(.*[0-9]) ?([kmg])(?:i?b|i)?$"));
 static POWER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([0-9]+) *(\^|\*\*|<<) *([0-9]+)$"));
-static GROUPED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[1-9][0-9]{0,2}(?:,[0-9]{3})+$"));
+/// Commas surely mark thousands only if a group starts with 0: `32,128` may be two numbers.
+static GROUPED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^[1-9][0-9]{0,2}(?:,[0-9]{3})*,0[0-9]{2}(?:,[0-9]{3})*$"));
 static DECIMAL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^\+?(?:[0-9]+(?:_[0-9]+)*(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$")
 });
@@ -194,6 +196,7 @@ mod tests {
             ("32 8", "more than one"),
             ("32x8", "more than one"),
             ("32,8", "comma"),
+            ("32,128", "comma"),
             ("1.000", "thousands"),
             ("1.5", "fraction"),
             ("-1", "negative"),

@@ -131,6 +131,10 @@ fn perform(app: &App, action: &str, given: &ArgMatches, task: &Task) -> Result<(
                     .iter()
                     .map(|why| format!("\nleft out {why}")),
             );
+            text.extend(summary.earlier_ledger.iter().map(|copy| {
+                let copy = copy.display();
+                format!("\nthe ledger keeps its values, and its comments and layout are in {copy}")
+            }));
             let mut json = json!(summary);
             json["path"] = folder.to_string_lossy().into();
             Ok((text, json))

@@ -1,7 +1,9 @@
 //! All that commands print. A failed write is remembered for the exit code, where `println!` would
 //! panic.
 
+use std::fs::File;
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::sync::OnceLock;
 
 use crate::text;
@@ -9,8 +11,10 @@ use crate::text;
 static FAILURE: OnceLock<io::Error> = OnceLock::new();
 
 pub fn write_line(line: &str) {
-    let mut stdout = io::stdout().lock();
-    note(writeln!(stdout, "{}", text::printable(line)).and_then(|()| stdout.flush()));
+    // `Stdout` itself reports success for a descriptor that is not open for writing.
+    let stdout = io::stdout().as_fd().try_clone_to_owned().map(File::from);
+    let line = text::printable(line) + "\n";
+    note(stdout.and_then(|mut stdout| stdout.write_all(line.as_bytes())));
 }
 
 pub fn write_aside(line: &str) {

@@ -122,6 +122,8 @@ impl TryFrom<f64> for Seconds {
         if seconds > 0.0 && seconds <= A_DAY {
             return Ok(Self(Duration::from_secs_f64(seconds)));
         }
-        Err(format!("must be above 0 and at most {A_DAY} seconds"))
+        Err(format!(
+            "must be above 0 and at most {A_DAY} seconds, not {seconds}; it takes no unit of time"
+        ))
     }
 }

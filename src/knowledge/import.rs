@@ -50,6 +50,8 @@ pub struct Summary {
     pub outside_kernel_paths: usize,
     /// Commits whose files this copy of the repository lacks.
     pub unreadable: Vec<String>,
+    /// Where the ledger was saved as it stood, if someone had written in it by hand.
+    pub earlier_ledger: Option<PathBuf>,
 }
 
 /// How a change is named: by its pull request, or else by its commit.
@@ -138,6 +140,7 @@ impl Import<'_> {
                     .flatten()
                     .map(|(key, value)| (key.clone(), value.clone())),
             );
+            summary.earlier_ledger = self.keep_if_edited(&ledger_file)?;
             files::publish(&ledger_file, yaml::write(&head).as_bytes(), self.audience)?;
         }
         Ok(summary)
@@ -361,6 +364,22 @@ impl Import<'_> {
             .collect();
         new.push((self.into.join(&names.page), page.into_bytes()));
         self.add_files(new)
+    }
+
+    /// Writing a ledger again keeps its values, but not its comments or its layout.
+    fn keep_if_edited(&self, ledger: &Path) -> Result<Option<PathBuf>> {
+        let Ok(old) = std::fs::read(ledger) else {
+            return Ok(None);
+        };
+        let parsed = yaml::parse(&text::decode(&old)).unwrap_or_default();
+        if parsed
+            .as_object()
+            .is_some_and(|map| yaml::write(map).as_bytes() == old)
+        {
+            return Ok(None);
+        }
+        let copy = crate::made::free_name(&ledger.with_extension("yaml.edited"), |_| false);
+        files::publish(&copy, &old, self.audience).map(|()| Some(copy))
     }
 
     /// A file that is there already must be the same, as after a run that was cut short.

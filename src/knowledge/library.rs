@@ -74,6 +74,7 @@ impl Library {
             }
         }
         let aliases = Aliases::read(&corpora, &mut skipped);
+        let mut skipped: Vec<String> = skipped.iter().map(|why| why.replace('\n', " ")).collect();
         skipped.sort();
         Self {
             corpora,

@@ -89,6 +89,11 @@ pub fn evict(cache: &Path, max_bytes: u64) {
     }
 }
 
+/// Whether two builds' folders are of one key. A build that cannot be cached has a new one each time.
+pub fn is_same_recipe(one: &Path, other: &Path) -> bool {
+    name_of(one).rsplit('-').next() == name_of(other).rsplit('-').next()
+}
+
 impl Entry {
     pub fn create(cache: &Path, key: &str, task: &Task) -> Result<Self> {
         let name = format!("{}-{key}", text::random_hex::<6>()?);

@@ -10,7 +10,7 @@ const SOURCE_ENDINGS: [&str; 5] = ["cu", "c", "cc", "cpp", "cxx"];
 /// They only add folders of headers.
 const HARMLESS_VARIABLES: [&str; 3] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
 /// How the flags start that ask for another list, or bring in a library or a program.
-const UNLISTED_FLAGS: [&str; 9] = [
+const UNLISTED_FLAGS: [&str; 10] = [
     "-M",
     "--generate-",
     "--dependency-",
@@ -20,6 +20,7 @@ const UNLISTED_FLAGS: [&str; 9] = [
     "--library-path",
     "-B",
     "-ccbin",
+    "--compiler-bindir",
 ];
 /// These start like one of the above.
 const OTHER_GENERATE_FLAGS: [&str; 2] = ["--generate-code", "--generate-line-info"];

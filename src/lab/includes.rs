@@ -82,6 +82,14 @@ pub fn without_comments(code: &str) -> String {
     COMMENT.replace_all(&code.replace("\\\n", ""), " ").into()
 }
 
+/// What a file's `#include` lines name, under whichever conditions.
+pub fn names(code: &str) -> Vec<String> {
+    let bare = without_comments(code);
+    let found = INCLUDE.captures_iter(&bare);
+    let names = found.filter_map(|include| include.get(1).or(include.get(2)));
+    names.map(|name| name.as_str().to_owned()).collect()
+}
+
 fn included(code: &str, folder: Option<&Path>, search: &[PathBuf]) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for include in INCLUDE.captures_iter(&without_comments(code)) {

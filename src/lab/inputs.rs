@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::includes;
 use crate::screen::Screen;
 use crate::text;
 
@@ -27,9 +28,14 @@ static ASKED_FOR: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"__has_include(?:_next)?\s*\(\s*(?:["<]([^">\n]+)[">])?"#;
     Regex::new(pattern).expect("a fixed pattern")
 });
+/// The compiler lists the name that such a line gives, though it opens no such file.
+static RENAMED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"#\s*(?:line\s+)?[0-9]+\s+"([^"\n]+)""#).expect("a fixed pattern")
+});
 /// Ways to read a file that a compiler's list of dependencies leaves out.
 static UNLISTED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"\.incbin|\.include\s*\\"|#\s*embed\b|__has_embed"#).expect("a fixed pattern")
+    let pattern = r#"(?m)\.incbin|\.include\s*\\"|#\s*embed\b|__has_embed|#\s*define\s+\w+\s+__has_include\s*$"#;
+    Regex::new(pattern).expect("a fixed pattern")
 });
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -90,11 +96,11 @@ impl Reading {
 
     fn add_listed(&mut self, files: &[PathBuf], around: &Surroundings) {
         let mut search: BTreeSet<PathBuf> = around.search.iter().cloned().collect();
-        let mut steps_up = 0;
+        let (mut steps_up, mut missing) = (0, Vec::new());
         for file in files {
             let real = file.canonicalize().unwrap_or_default();
             let Some(found) = real.metadata().ok().filter(Metadata::is_file) else {
-                self.is_partial = true;
+                missing.push(file);
                 continue;
             };
             if around.is_own(&real) || around.is_operators(&real) {
@@ -123,6 +129,9 @@ impl Reading {
         let texts = self.texts.values().map(String::as_str);
         for text in texts.chain(around.sources.iter().copied()) {
             self.is_partial |= reads_unlisted(text);
+            for renamed in RENAMED.captures_iter(text) {
+                missing.retain(|file| !file.ends_with(&renamed[1]));
+            }
             for asked in ASKED_FOR.captures_iter(text) {
                 let name = asked.get(1).map(|name| name.as_str());
                 self.is_partial |=
@@ -130,12 +139,34 @@ impl Reading {
                 names.extend(names_in(name.map(Path::new)));
             }
         }
+        self.is_partial |= !missing.is_empty();
+        self.add_twins(&search, around);
         let real = search.iter().flat_map(fs::canonicalize);
         let starts = real.flat_map(|folder| {
             let above = folder.ancestors().take(steps_up + 1);
             above.map(Path::to_owned).collect::<Vec<_>>()
         });
         self.add_rivals(&starts.collect(), &names);
+    }
+
+    /// gcc takes a header for a `#pragma once` one that it has read, if both have the same content and
+    /// date, and then does not list it. So the headers that the texts name count too.
+    fn add_twins(&mut self, search: &BTreeSet<PathBuf>, around: &Surroundings) {
+        let search = Vec::from_iter(search.iter().filter(|folder| folder.is_dir()).cloned());
+        let texts = self.texts.values().map(String::as_str);
+        let named = (texts.chain(around.sources.iter().copied()))
+            .flat_map(includes::names)
+            .flat_map(|name| search.iter().map(move |folder| folder.join(&name)));
+        let real = BTreeSet::from_iter(named.flat_map(fs::canonicalize));
+        for file in real {
+            if !self.texts.contains_key(&file)
+                && around.is_own(&file)
+                && let Some(found) = file.metadata().ok().filter(Metadata::is_file)
+            {
+                self.facts.push(stamp(&file, &found));
+                self.note_change(&found);
+            }
+        }
     }
 
     /// A compiler lists the header that it found, and not the places where it looked first. So this

@@ -249,6 +249,12 @@ impl Lab {
                 .iter()
                 .map(|folder| format!("-I{}", folder.display())),
         );
+        let mut options = options.clone();
+        for header in &mut options.first_headers {
+            if source.frozen_headers.contains_key(Path::new(header)) {
+                *header = format!("{BUILD_DIR}/{}", frozen(Path::new(header)));
+            }
+        }
         options.apply(&mut words);
         self.finish_nvcc_command(&mut words, task)?;
         Ok(Recipe {

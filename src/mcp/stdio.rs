@@ -108,9 +108,19 @@ async fn sift(mut onward: DuplexStream, complain: mpsc::Sender<Reply>) -> io::Re
 
 fn complaint(line: &[u8]) -> Option<Reply> {
     let json = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-    let error = serde_json::from_slice::<serde_json::Value>(json).err();
-    let error = error.filter(|_| !json.trim_ascii().is_empty())?;
-    let head = serde_json::from_slice::<Head>(json).ok();
-    let error = ErrorData::parse_error(format!("the line is not JSON: {error}"), None);
-    Some(Reply::error(error, head.map(|head| head.id)))
+    let id = serde_json::from_slice::<Head>(json)
+        .ok()
+        .map(|head| head.id);
+    let error = match serde_json::from_slice::<serde_json::Value>(json) {
+        Err(_) if json.trim_ascii().is_empty() => return None,
+        Err(why) => ErrorData::parse_error(format!("the line is not JSON: {why}"), None),
+        // rmcp would refuse it too, but without the id that its sender waits for.
+        Ok(value)
+            if id.is_some() && RxJsonRpcMessage::<RoleServer>::deserialize(&value).is_err() =>
+        {
+            ErrorData::invalid_request("it is not a request as JSON-RPC and MCP define one", None)
+        }
+        Ok(_) => return None,
+    };
+    Some(Reply::error(error, id))
 }

@@ -6,7 +6,7 @@ use std::fs;
 use std::os::unix::fs::DirEntryExt;
 use std::path::{Path, PathBuf};
 
-use super::{Screen, is_hidden, is_packages, starts_with_a_dot};
+use super::{Screen, environment_homes, is_environment, is_hidden, is_packages, starts_with_a_dot};
 use crate::task;
 
 /// Enough folders at one depth to be worth threads.
@@ -41,6 +41,8 @@ pub struct Entry {
 struct Listing {
     entries: Vec<Entry>,
     withheld: Vec<PathBuf>,
+    /// Those of them that may hold environments.
+    hidden_folders: Vec<PathBuf>,
     /// The subfolders to look into, each with whether it lies in a root.
     below: Vec<(PathBuf, bool)>,
 }
@@ -76,7 +78,7 @@ impl Screen {
     }
 
     fn divide(&self, top: &Path, is_inside: bool, grants: &mut Grants) {
-        let (mut listed, mut withheld) = (Vec::new(), Vec::new());
+        let (mut listed, mut withheld, mut hidden_folders) = (Vec::new(), Vec::new(), Vec::new());
         let mut level = vec![(top.to_owned(), is_inside)];
         while !level.is_empty() {
             let list = |(folder, is_inside): &(PathBuf, bool)| self.list(folder, *is_inside);
@@ -92,6 +94,7 @@ impl Screen {
                 };
                 level.extend(listing.below);
                 withheld.extend(listing.withheld);
+                hidden_folders.extend(listing.hidden_folders);
                 listed.push((folder, listing.entries));
             }
         }
@@ -104,6 +107,14 @@ impl Screen {
             if partial.contains(&*folder) {
                 entries.retain(|own| !own.is_folder || !partial.contains(&*folder.join(&own.name)));
                 grants.split.push(Split { folder, entries });
+            }
+        }
+        let homes = hidden_folders
+            .iter()
+            .flat_map(|folder| environment_homes(folder));
+        for entry in homes.flat_map(fs::read_dir).flatten().flatten() {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) && is_environment(&entry.path()) {
+                self.divide(&entry.path(), true, grants);
             }
         }
         grants.withheld.extend(withheld);
@@ -122,7 +133,12 @@ impl Screen {
             };
             if kind.is_dir() || is_above || starts_with_a_dot(&name) {
                 let path = folder.join(&name);
-                if (is_above && self.is_closed(&path)) || (is_inside && is_hidden(&path)) {
+                let is_closed = is_above && self.is_closed(&path);
+                let is_dotted = starts_with_a_dot(&name) && (!kind.is_dir() || is_hidden(&path));
+                if is_closed || (is_inside && is_dotted) {
+                    listing
+                        .hidden_folders
+                        .extend((kind.is_dir() && !is_closed).then(|| path.clone()));
                     listing.withheld.push(path);
                     continue;
                 }

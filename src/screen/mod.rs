@@ -68,7 +68,8 @@ impl Screen {
             .into_iter()
             .rev()
             .take_while(|step| !is_packages(step));
-        judged.any(|step| self.is_closed(step) || is_hidden(step))
+        judged
+            .any(|step| self.is_closed(step) || (is_hidden(step) && !is_in_environment(step, path)))
     }
 
     /// Refuses a caller's path if it, or what it leads to, is out of reach. The answer is the same
@@ -112,12 +113,25 @@ pub fn starts_with_a_dot(name: &OsStr) -> bool {
 }
 
 fn is_hidden(path: &Path) -> bool {
-    let is_environment = || {
-        ENVIRONMENT_MARKS
-            .iter()
-            .any(|mark| path.join(mark).exists())
-    };
-    path.file_name().is_some_and(starts_with_a_dot) && !is_environment()
+    path.file_name().is_some_and(starts_with_a_dot) && !is_environment(path)
+}
+
+fn is_environment(folder: &Path) -> bool {
+    ENVIRONMENT_MARKS
+        .iter()
+        .any(|mark| folder.join(mark).exists())
+}
+
+/// Where tools such as tox and pixi keep environments inside a hidden folder.
+fn environment_homes(hidden: &Path) -> [PathBuf; 2] {
+    [hidden.to_owned(), hidden.join("envs")]
+}
+
+fn is_in_environment(hidden: &Path, path: &Path) -> bool {
+    environment_homes(hidden).iter().any(|home| {
+        let mut steps = path.ancestors();
+        steps.any(|step| step.parent() == Some(home) && is_environment(step))
+    })
 }
 
 fn is_packages(path: &Path) -> bool {

@@ -101,6 +101,13 @@ fn the_first_format_of_the_list_opens() {
         json!([listed["pages"], listed["url"]]),
         json!([1, "https://git.example/team/wiki"])
     );
+    // Nothing shows whether such a copy has been edited.
+    assert!(
+        project
+            .cli_text(&["corpus", "remove", "team"])
+            .ends_with("stays\n")
+    );
+    assert!(project.path("../home/corpora/team/wiki/a.md").exists());
 }
 
 #[test]

@@ -29,6 +29,10 @@ fn a_line_that_is_not_json_gets_a_parse_error_and_the_server_goes_on() {
         assert_eq!(client.read()["result"], json!({}));
     }
     client.initialize("2025-06-18");
+    assert_eq!(
+        client.request("tools/call", json!(5))["error"]["code"],
+        -32600
+    );
     assert!(
         client
             .text("query", json!({"query": "ilp"}))

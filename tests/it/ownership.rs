@@ -78,6 +78,14 @@ fn an_import_replaces_no_file() {
         (Some(2), "mine".to_owned())
     );
     assert!(String::from_utf8_lossy(&refused.stderr).contains("never replaced"));
+
+    let ledger = project.path("first/candidates/demo.yaml");
+    let commented = format!("# my notes\n{}", text(&ledger));
+    fs::write(&ledger, &commented).unwrap();
+    project.write("demo/src/b.cu", "int b;\n");
+    commit_all(&project.path("demo"), "Add b (#2)");
+    assert!(import("one", "first").status.success());
+    assert_eq!(text(&ledger.with_extension("yaml.edited")), commented);
 }
 
 #[test]

@@ -124,6 +124,91 @@ fn a_new_header_that_is_found_first_or_asked_for_is_seen() {
 }
 
 #[test]
+fn a_header_that_the_compiler_does_not_list_is_seen() {
+    if nvcc().is_none() {
+        return;
+    }
+    let project = Project::new();
+    let once = "#pragma once\n#undef N\n#define N 32\n";
+    let [first, twin] = ["a/h.h", "b/h.h"].map(|name| project.write(name, once));
+    let date = first.metadata().unwrap().modified().unwrap();
+    fs::File::open(twin).unwrap().set_modified(date).unwrap();
+    project.write(
+        "k.cu",
+        format!("#include \"a/h.h\"\n#include \"b/h.h\"\n{KERNEL}"),
+    );
+    let asks =
+        "#define HAS __has_include\n#if HAS(\"flag.h\")\n#define N 64\n#else\n#define N 32\n#endif";
+    project.write("asks.cu", format!("{asks}\n{KERNEL}"));
+    let mut client = project.serve();
+    let mut sizes = || ["k.cu", "asks.cu"].map(|path| built(&mut client, &json!({"path": path})).0);
+    assert_eq!(sizes(), [32, 32]);
+    project.write("b/h.h", once.replace("32", "64"));
+    project.write("flag.h", "");
+    assert_eq!(sizes(), [64, 64]);
+}
+
+#[test]
+fn the_build_that_the_judge_makes_is_cached() {
+    if nvcc().is_none() {
+        return;
+    }
+    let project = Project::new().without_gpu();
+    let judge = ["evaluate-kernel", "transpose_tiled"];
+    let records = [(); 2].map(|()| {
+        project.cli(&judge);
+        let pattern = project.path("../home/cache/builds/*/.record");
+        Vec::from_iter(glob::glob(pattern.to_str().unwrap()).unwrap().flatten())
+    });
+    assert_eq!((records[0].len(), &records[0]), (1, &records[1]));
+}
+
+#[test]
+fn a_lane_is_judged_with_the_headers_and_macros_that_its_command_gives_it() {
+    if nvcc().is_none() {
+        return;
+    }
+    let lanes = [
+        (
+            "first",
+            "src/k.cu",
+            "{nvcc} -Iinc -include first.h {source}",
+        ),
+        (
+            "system",
+            "src/k.cu",
+            "{nvcc} -isystem system -I inc {source}",
+        ),
+        (
+            "options",
+            "src/k.cu",
+            "{nvcc} --options-file flags {source}",
+        ),
+    ];
+    let project = with_registry(&lanes).without_gpu();
+    project.write("src/k.cu", "#include \"which.h\"\n");
+    for folder in [".", "inc", "system"] {
+        project.write(
+            &format!("{folder}/which.h"),
+            format!("#error from {folder}\n"),
+        );
+    }
+    project.write("first.h", "");
+    project.write("flags", "-Iinc");
+    let mut client = project.serve();
+    for (name, ..) in lanes {
+        let reply = client.json(
+            "evaluate_kernel",
+            json!({"name": name, "problem": "scan_sum_f32"}),
+        );
+        assert!(
+            reply["reason"].as_str().unwrap().contains("from inc"),
+            "{reply}"
+        );
+    }
+}
+
+#[test]
 fn a_hip_header_that_only_device_code_includes_is_seen() {
     if hipcc().is_none() {
         return;

@@ -65,8 +65,13 @@ fn running_code_reads_all_of_the_workspace_but_its_hidden_files() {
         project.write(name, "x");
     }
     assert_eq!(printed(&project, &open), "xxxx");
-    project.write(".venv/.env", SECRET);
-    assert_eq!(printed(&project, &[".venv/.env"]), "");
+    project.write(".pixi/envs/default/conda-meta/history", "y");
+    let beside = [".venv/.env", ".pixi/token", ".pixi/envs/default/.env"];
+    for name in beside {
+        project.write(name, SECRET);
+    }
+    let all = [&beside[..], &[".pixi/envs/default/conda-meta/history"]].concat();
+    assert_eq!(printed(&project, &all), "y");
 }
 
 #[test]

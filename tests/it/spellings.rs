@@ -51,6 +51,7 @@ fn two_numbers_are_never_run_together() {
     );
     for (problem, shape, cause) in [
         ("scan_segmented_i32", "30 40", "has 2 sizes"),
+        ("scan_segmented_i32", "(2,128)", "has 2 sizes"),
         ("gemm_bf16", "4,096x512", "no size for k"),
         ("gemm_bf16", "m=8,M=16,n=8,k=8", "gives m twice"),
     ] {
@@ -151,6 +152,7 @@ fn a_slip_in_a_definition_is_named() {
             r#""constraints": ["N in (8, 16)"]"#,
             "requires N in (8, 16)",
         ),
+        (r#""constraints": ["n >= 1k"]"#, "requires n >= 1k"),
         (r#""constraints": ["k % 4 == 0"]"#, "unknown axis `k`"),
         (r#""constraints": ["n % 4 = 0"]"#, "unexpected `=`"),
     ] {
@@ -176,14 +178,15 @@ fn a_slip_in_a_definition_is_named() {
 
 #[test]
 fn other_projects_keys_and_prose_load_and_are_listed() {
-    let prose = r#"["n is a multiple of the tile", "x.shape[0] == m", "n % 2 == 0"]"#;
+    let prose = r#"["n is a multiple of the tile", "x.shape[0] == m", "n: 1..8", "n % 2 == 0"]"#;
     let problem = with_key(&format!(
-        r#""op_type": "sum", "tags": [], "hf_id": "a/b", "constraints": {prose}"#
+        r#""op_type": "sum", "tags": [], "reduction": "mean", "constraints": {prose}"#
     ));
     let ignored = [
-        "the key `hf_id`",
+        "the key `reduction`",
         "the constraint `n is a multiple of the tile`",
         "the constraint `x.shape[0] == m`",
+        "the constraint `n: 1..8`",
     ];
     assert_eq!(problem["ignored"], json!(ignored), "{problem}");
 }

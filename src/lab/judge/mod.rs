@@ -110,7 +110,11 @@ impl Lab {
                 Some(&root),
                 &self.config,
             )?,
-            options: options.after_command(&command.transpose()?.unwrap_or_default(), lane, &root),
+            options: options.after_command(
+                &command.transpose()?.unwrap_or_default(),
+                lane,
+                &self.config,
+            )?,
         })
     }
 

@@ -24,7 +24,7 @@ impl Lab {
             || parts.any(|(source, options)| self.may_open_files(source, options))
     }
 
-    pub(super) fn may_open_files(&self, source: &Source, options: &Options) -> bool {
+    pub(in crate::lab) fn may_open_files(&self, source: &Source, options: &Options) -> bool {
         let Ok(spelled) = self.config.workspace() else {
             return false;
         };

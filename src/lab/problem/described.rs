@@ -10,7 +10,7 @@ use super::definition::{Axis, Definition, Generator, Operand, WorkloadLine};
 use super::{Dtype, Problem, Statement};
 use crate::error::{Error, IoContext, Result};
 use crate::lab::template::is_identifier;
-use crate::lab::{Lab, Shape, Source};
+use crate::lab::{Lab, Options, Shape, Source};
 use crate::task::Task;
 use crate::{bundle, files, text};
 
@@ -142,7 +142,7 @@ impl Lab {
         })
     }
 
-    /// Cached, since a fresh one costs a Python process.
+    /// Cached, since a fresh one costs a Python process, unless its sizes may come from another file.
     fn description(&self, code: &Source, shapes: &[Sizes], task: &Task) -> Result<Description> {
         let describer = bundle::unpack_kernels(&self.config.cache)?;
         let depends_on = serde_json::to_string(&(
@@ -157,6 +157,7 @@ impl Lab {
         let file = folder.join(key);
         if let Some(cached) = std::fs::read(&file)
             .ok()
+            .filter(|_| !self.may_open_files(code, &Options::default()))
             .and_then(|json| serde_json::from_slice(&json).ok())
         {
             return Ok(cached);

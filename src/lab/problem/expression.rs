@@ -1,5 +1,5 @@
 //! Formulas over a problem's axes, with Python's operators: `2 * m * n * k`, `k % 16 == 0`.
-//! C's `&&`, `||` and `!` work too.
+//! C's `&&`, `||` and `!` work too, and `^` is a power.
 
 use std::sync::LazyLock;
 
@@ -11,12 +11,16 @@ use crate::{text, typed};
 /// Bounds the parser's recursion.
 const MAX_TOKENS: usize = 200;
 const COMPARISON: u8 = 3;
-const UNARY: u8 = 7;
-const KEYWORDS: [&str; 8] = ["and", "or", "not", "in", "min", "max", "True", "False"];
+const UNARY: u8 = 9;
+const KEYWORDS: [&str; 11] = [
+    "and", "or", "AND", "OR", "not", "in", "abs", "min", "max", "True", "False",
+];
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[0-9.]+(?:[eE][+-]?[0-9]+)?|\w+|\*\*|//|&&|\|\||<<|>>|[<>=!]=|\S")
-        .expect("a fixed pattern")
+    Regex::new(
+        r"[0-9.]+[eE][+-][0-9]+|[0-9.][\w.]*(?:,0[0-9]{2}\b)*|\w+|\*\*|//|&&|\|\||<<|>>|[<>=!]=|\S",
+    )
+    .expect("a fixed pattern")
 });
 
 /// A comparison gives 1 or 0.
@@ -82,7 +86,7 @@ fn operation(tokens: &mut Vec<&str>, weakest: u8, axes: &[(String, u64)]) -> Res
         let Some((strength, apply)) = next.filter(|(strength, _)| *strength >= weakest) else {
             break;
         };
-        let groups_rightwards = tokens.pop() == Some("**");
+        let groups_rightwards = matches!(tokens.pop(), Some("**" | "^"));
         let right = operation(tokens, strength + u8::from(!groups_rightwards), axes)?;
         left = match compared.filter(|_| strength == COMPARISON) {
             Some(middle) => left * apply(middle, right),
@@ -106,6 +110,7 @@ fn operand(tokens: &mut Vec<&str>, axes: &[(String, u64)]) -> Result<f64> {
         },
         "!" => Ok(f64::from(operation(tokens, UNARY, axes)? == 0.0)),
         "not" => Ok(f64::from(operation(tokens, COMPARISON, axes)? == 0.0)),
+        "abs" if tokens.ends_with(&["("]) => operand(tokens, axes).map(f64::abs),
         "min" if tokens.ends_with(&["("]) => {
             Ok(list(tokens, axes)?.into_iter().fold(f64::NAN, f64::min))
         }
@@ -119,8 +124,18 @@ fn operand(tokens: &mut Vec<&str>, axes: &[(String, u64)]) -> Result<f64> {
             let axis = axes.iter().find(|(name, _)| meant == Some(name));
             (axis.map(|(_, size)| *size as f64)).ok_or_else(|| Error::unknown("axis", word, &names))
         }
-        other => (other.parse()).map_err(|_| Error::bad_input(format!("unexpected `{other}`"))),
+        // `2k` is 2,048 only where it cannot be twice the axis k.
+        other if axes.iter().any(|(name, _)| is_times(other, name)) => Err(Error::bad_input(
+            format!("`{other}` may be a size or a product: write the number out, or use `*`"),
+        )),
+        other => (typed::number(other).or_else(|_| typed::count(other).map(|count| count as f64)))
+            .map_err(|_| Error::bad_input(format!("unexpected `{other}`"))),
     }
+}
+
+fn is_times(token: &str, axis: &str) -> bool {
+    let suffix = token.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    suffix.eq_ignore_ascii_case(axis)
 }
 
 /// Values between brackets of any kind, parted by commas.
@@ -130,7 +145,9 @@ fn list(tokens: &mut Vec<&str>, axes: &[(String, u64)]) -> Result<Vec<f64>> {
         return Err(Error::bad_input("a list in brackets must follow `in`"));
     }
     let mut values = vec![operation(tokens, 0, axes)?];
-    while tokens.pop_if(|token| *token == ",").is_some() {
+    while tokens.pop_if(|token| *token == ",").is_some()
+        && !matches!(tokens.last(), Some(&(")" | "]" | "}")))
+    {
         values.push(operation(tokens, 0, axes)?);
     }
     let closed = tokens.pop_if(is_any([")", "]", "}"])).map(|_| values);
@@ -141,23 +158,25 @@ type Apply = fn(f64, f64) -> f64;
 
 fn operator(token: &str) -> Option<(u8, Apply)> {
     Some(match token {
-        "or" | "||" => (1, |a, b| f64::from(a != 0.0 || b != 0.0)),
-        "and" | "&&" => (2, |a, b| f64::from(a != 0.0 && b != 0.0)),
+        "or" | "OR" | "||" => (1, |a, b| f64::from(a != 0.0 || b != 0.0)),
+        "and" | "AND" | "&&" => (2, |a, b| f64::from(a != 0.0 && b != 0.0)),
         "==" => (COMPARISON, |a, b| f64::from(a == b)),
-        "!=" => (COMPARISON, |a, b| f64::from(a != b)),
+        "!=" | "≠" => (COMPARISON, |a, b| f64::from(a != b)),
         "<" => (COMPARISON, |a, b| f64::from(a < b)),
-        "<=" => (COMPARISON, |a, b| f64::from(a <= b)),
+        "<=" | "≤" => (COMPARISON, |a, b| f64::from(a <= b)),
         ">" => (COMPARISON, |a, b| f64::from(a > b)),
-        ">=" => (COMPARISON, |a, b| f64::from(a >= b)),
-        "<<" => (4, |a, b| a * b.exp2()),
-        ">>" => (4, |a, b| (a / b.exp2()).floor()),
-        "+" => (5, |a, b| a + b),
-        "-" => (5, |a, b| a - b),
-        "*" => (6, |a, b| a * b),
-        "/" => (6, |a, b| a / b),
-        "//" => (6, |a, b| (a / b).floor()),
-        "%" => (6, |a, b| a - b * (a / b).floor()),
-        "**" => (UNARY + 1, f64::powf),
+        ">=" | "≥" => (COMPARISON, |a, b| f64::from(a >= b)),
+        "|" => (4, |a, b| (a as i64 | b as i64) as f64),
+        "&" => (5, |a, b| (a as i64 & b as i64) as f64),
+        "<<" => (6, |a, b| a * b.exp2()),
+        ">>" => (6, |a, b| (a / b.exp2()).floor()),
+        "+" => (7, |a, b| a + b),
+        "-" => (7, |a, b| a - b),
+        "*" => (8, |a, b| a * b),
+        "/" => (8, |a, b| a / b),
+        "//" => (8, |a, b| (a / b).floor()),
+        "%" => (8, |a, b| a - b * (a / b).floor()),
+        "**" | "^" => (UNARY + 1, f64::powf),
         _ => return None,
     })
 }
@@ -184,6 +203,9 @@ mod tests {
             ("n % 4 == 0 and n > 8 or n < 3", 0.0),
             ("n % 5 == 0 && n > 16 || !(N == 10)", 0.0),
             ("not n == 3", 1.0),
+            ("n & (n - 1) == 0 OR n ≥ 2^4", 0.0),
+            ("1k + 1_000 + 0x10 + 1,000 + abs(-1e+1)", 3050.0),
+            ("n in {10, 32,}", 1.0),
             ("n + 6 in (8, 16) and n not in [10]", 0.0),
             ("min(n, 4) + max(n, 1 << 2 + 2)", 20.0),
         ] {
@@ -197,6 +219,7 @@ mod tests {
             ("m", "unknown axis `m`"),
             ("(n", "bracket"),
             ("n n", "unexpected"),
+            ("2n", "a size or a product"),
             ("n / 0", "finite"),
             ("", "ends"),
         ] {

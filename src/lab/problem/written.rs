@@ -18,9 +18,7 @@ pub fn definition(place: &str, json: &str) -> Result<Definition> {
         definition.check()?;
         let unread = check_keys(&written)?;
         let prose = take_prose(&mut definition)?;
-        let keys = unread
-            .iter()
-            .filter(|key| !LABELS.contains(&key.as_str()) && !written[key].is_null());
+        let keys = unread.iter().filter(|key| !LABELS.contains(&key.as_str()));
         let keys = keys.map(|key| format!("the key {}", text::quote(key)));
         let prose = prose
             .iter()
@@ -39,12 +37,16 @@ pub fn workload(place: &str, json: &str) -> Result<WorkloadLine> {
     Ok(line)
 }
 
-/// Returns the definition's own keys that are not read.
+/// Returns the keys that are not read.
 fn check_keys(written: &Value) -> Result<Vec<String>> {
     for baseline in std::iter::successors(written.get("baseline"), |own| own.get("stand_in")) {
         keys::unread::<Baseline>(baseline).map_err(|error| error.context("baseline"))?;
     }
+    let mut unread = keys::unread::<Definition>(written)?;
+    unread.retain(|key| !written[key].is_null());
     for (name, axis) in entries(&written["axes"]) {
+        let read = |key: &str| ["type", "value", "expression"].contains(&key);
+        unread.extend(others(axis, read).map(|key| format!("axes.{name}.{key}")));
         let own = [("value", "const"), ("expression", "expr")];
         let is_stray = |(key, kind): &&(&str, &str)| !axis[key].is_null() && axis["type"] != *kind;
         if let Some((key, kind)) = own.iter().find(is_stray) {
@@ -54,7 +56,11 @@ fn check_keys(written: &Value) -> Result<Vec<String>> {
         }
     }
     for (name, input) in entries(&written["inputs"]) {
-        check_generator(name, &input["generator"])?;
+        let keys = check_generator(name, &input["generator"])?;
+        unread.extend(
+            keys.iter()
+                .map(|key| format!("inputs.{name}.generator.{key}")),
+        );
     }
     let mut outputs = entries(&written["outputs"]);
     if let Some((name, _)) = outputs.find(|(_, output)| !output["generator"].is_null()) {
@@ -64,18 +70,19 @@ fn check_keys(written: &Value) -> Result<Vec<String>> {
     }
     let mut workloads = written["workloads"].as_array().into_iter().flatten();
     workloads.try_for_each(check_workload)?;
-    keys::unread::<Definition>(written)
+    Ok(unread)
 }
 
 fn check_workload(line: &Value) -> Result<()> {
     keys::unread::<WorkloadLine>(line)?;
-    entries(&line["inputs"]).try_for_each(|(name, generator)| check_generator(name, generator))?;
+    entries(&line["inputs"])
+        .try_for_each(|(name, generator)| check_generator(name, generator).map(drop))?;
     line.get("workload").map_or(Ok(()), check_workload)
 }
 
 /// A setting that the generator does not have, such as a `mean`, would leave the data other than
-/// its author thinks.
-fn check_generator(input: &str, written: &Value) -> Result<()> {
+/// its author thinks. Returns any other keys that are not read.
+fn check_generator(input: &str, written: &Value) -> Result<Vec<String>> {
     const SETTINGS: [&str; 10] = [
         "value",
         "low",
@@ -89,12 +96,14 @@ fn check_generator(input: &str, written: &Value) -> Result<()> {
         "total",
     ];
     let Ok(generator) = serde_json::from_value::<Generator>(written.clone()) else {
-        return Ok(());
+        return Ok(Vec::new());
     };
     let read = serde_json::to_value(generator).map_err(Error::internal)?;
     let is_unread = |key: &&&str| !written[**key].is_null() && read.get(**key).is_none();
     match SETTINGS.iter().find(is_unread) {
-        None => Ok(()),
+        None => Ok(others(written, |key| read.get(key).is_some())
+            .cloned()
+            .collect()),
         Some(key) => Err(Error::bad_input(format!(
             "`{input}`: a generator of type {} has no `{key}`",
             read["type"]
@@ -112,10 +121,10 @@ fn take_prose(definition: &mut Definition) -> Result<Vec<String>> {
         let words = expression::names(rule);
         let is_axis = |word: &&str| typed::name_among(word, &axes).is_some();
         let is_all_axes = !words.is_empty() && words.iter().all(is_axis);
-        let reads_as_one = rule.contains(['=', '<', '>'])
-            && expression::check(rule, &words).is_ok()
-            && !words.iter().any(is_operand);
-        if is_all_axes || reads_as_one {
+        let compares = rule.contains(['=', '<', '>', '≤', '≥', '≠']);
+        let reads_as_one = expression::check(rule, &words).is_ok() && !words.iter().any(is_operand);
+        let is_whole = expression::check(rule, &axes).is_ok();
+        if is_whole || (compares && (is_all_axes || reads_as_one)) {
             expression::check(rule, &axes).map_err(|error| error.context("constraints"))?;
             formulas.push(rule.clone());
         } else {
@@ -124,6 +133,11 @@ fn take_prose(definition: &mut Definition) -> Result<Vec<String>> {
     }
     definition.constraints = formulas;
     Ok(prose)
+}
+
+fn others(object: &Value, is_read: impl Fn(&str) -> bool) -> impl Iterator<Item = &String> {
+    let set = entries(object).filter(|(_, value)| !value.is_null());
+    (set.map(|(key, _)| key)).filter(move |key| !is_read(key) && !LABELS.contains(&key.as_str()))
 }
 
 fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::lab::Source;
+use crate::lab::build_cache;
 use crate::lab::recipe::{FROZEN_FOLDER, SOURCE_FILE};
 use crate::text;
 
@@ -71,12 +72,12 @@ impl Places {
             .python
             .as_ref()
             .map_or(SOURCE_FILE, |script| &script.main);
-        let build = self.build.as_deref().and_then(Path::file_name);
+        let folder = path.ancestors().nth(Path::new(file).components().count());
+        let is_same_build = |(own, other)| build_cache::is_same_recipe(own, other);
         // The judge runs a Python candidate from a folder of this name.
-        let mut folders = build
-            .into_iter()
-            .chain(main.is_python().then_some("candidate".as_ref()));
-        folders.any(|folder| path.ends_with(Path::new(folder).join(file)))
+        let is_judged = main.is_python() && folder.is_some_and(|name| name.ends_with("candidate"));
+        path.ends_with(file)
+            && (is_judged || self.build.as_deref().zip(folder).is_some_and(is_same_build))
     }
 
     pub(super) fn is_python(&self) -> bool {

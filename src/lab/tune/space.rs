@@ -91,7 +91,7 @@ impl Axis {
     fn parse(entry: &str, config: &Config) -> Result<Self> {
         let malformed = || {
             Error::bad_input(format!(
-                "{} must be NAME=V1,V2, with one macro an entry and no empty value",
+                "{} must be NAME=V1,V2, with one macro an entry, commas between the values and no empty value",
                 text::quote(entry)
             ))
         };
@@ -99,7 +99,11 @@ impl Axis {
         let name = name.trim();
         let mut values: Vec<String> = Vec::new();
         for value in list.split(',').map(str::trim) {
-            if value.is_empty() || value.contains('=') {
+            let is_several = value.contains(' ')
+                && value
+                    .split_whitespace()
+                    .all(|part| crate::typed::number(part).is_ok() && !part.starts_with('+'));
+            if value.is_empty() || value.contains('=') || is_several {
                 return Err(malformed());
             }
             Options::new(&[format!("{name}={value}")], &[], &[], config)?;

@@ -63,7 +63,7 @@ pub fn refresh(corpus: &mut Remembered, config: &Config, task: &Task) -> Result<
 }
 
 /// Deletes the copy that `former` names and those that crashes left beside it, unless `list` still
-/// needs them. Returns the copies that stay because someone has put work of their own in them.
+/// needs them. Returns the copies that stay because they hold, or may hold, someone's own work.
 pub fn discard(former: &Remembered, list: &List, config: &Config) -> Result<Vec<PathBuf>> {
     let place = files::relative_path(&former.folder.to_string_lossy(), "").map(PathBuf::from);
     let Some(place) = place.ok().filter(|place| {
@@ -81,22 +81,17 @@ pub fn discard(former: &Remembered, list: &List, config: &Config) -> Result<Vec<
             .map(|corpus| config.data.join(&corpus.folder));
         (folders.filter_map(|folder| folder.canonicalize().ok())).any(|own| own.starts_with(&real))
     };
-    // A copy with no mark has only the list to vouch for it. None that we made holds a `.git`.
-    let is_vouched_for = |copy: &Path| {
-        copy == named && copy.is_dir() && !copy.is_symlink() && !copy.join(".git").exists()
-    };
     let mut kept = Vec::new();
     for copy in parent.map_or_else(|| vec![named.clone()], children) {
         let is_marked = made::is_marked(&copy);
-        if !(is_marked || is_vouched_for(&copy)) || is_needed(&copy) {
+        if !(is_marked || copy == named) || is_needed(&copy) {
             continue;
         }
         if let Ok(root) = mounts::root_of(&copy) {
             knowledge::forget_index(&root, config)?;
         }
-        match is_marked {
-            true => made::remove_sealed(&copy)?,
-            false => files::remove_folder(&copy)?,
+        if is_marked {
+            made::remove_sealed(&copy)?;
         }
         kept.extend(copy.exists().then_some(copy));
     }

@@ -302,6 +302,11 @@ fn locate(app: &App, source: &str) -> Result<Repo> {
 
 /// The end of a sentence that says where someone's edits to a copy have stayed.
 fn kept_note(kept: &[PathBuf]) -> String {
-    let note = |copy: &PathBuf| format!("; the files added or edited in {} stay", copy.display());
+    let note = |copy: &PathBuf| {
+        format!(
+            "; what may have been added or edited in {} stays",
+            copy.display()
+        )
+    };
     kept.iter().map(note).collect()
 }

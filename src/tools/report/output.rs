@@ -8,10 +8,6 @@ use crate::text;
 
 /// Starts the comment that ends a report, and that holds a digest of all before it.
 const SEAL: &str = "<!-- Written by Warpsmith: ";
-/// A report with no such comment is known by how it starts and ends.
-const OPENING: &str = "<!DOCTYPE html><html lang=\"en\"><head><meta charset=\"utf-8\">";
-const TITLE: &str = "<title>Warpsmith report</title><style>";
-const CLOSING: &str = "</body></html>";
 
 /// Returns the file's real path.
 pub fn write(output: &Path, page: String) -> Result<PathBuf> {
@@ -44,7 +40,6 @@ fn sealed(page: &str) -> String {
 fn is_replaceable(old: &str) -> bool {
     match old.rsplit_once(SEAL) {
         Some((page, _)) => old == sealed(page),
-        None if old.is_empty() => true,
-        None => old.starts_with(OPENING) && old.contains(TITLE) && old.ends_with(CLOSING),
+        None => old.is_empty(),
     }
 }

@@ -44,7 +44,9 @@ for name in (after for flag, after in pairwise(arguments) if flag == "-include")
     headers.update(own)
     text += inlined(own[0], folders, headers) if own else f"#include <{name}>\n"
 text += inlined(source, folders, headers)
-names = (str(file).replace(" ", "\\ ") for file in [source, *headers])
+# As nvcc does, it also lists the names that `#line` gives.
+listed = [source, *headers, *re.findall(r'#line \d+ "(.*)"', text)]
+names = (str(file).replace(" ", "\\ ") for file in listed)
 Path(arguments[arguments.index("-MF") + 1]).write_text("product : " + " \\\n    ".join(names))
 for pattern, replacement in EDITS:
     text = re.sub(pattern, replacement, text)
