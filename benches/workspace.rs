@@ -13,7 +13,16 @@ use client::Client;
 use serde_json::json;
 
 const FILES: usize = 50_000;
-const RUNS: usize = 7;
+const STARTER: &str = "kernels/problems/scan_sum_f32/starter.cu";
+/// Among the other files.
+const KERNEL: &str = "0/0/kernel.cu";
+const PYTHON: &str = "0/0/double.py";
+const DOUBLE: &str = "import torch
+class Model(torch.nn.Module):
+    def forward(self, x): return x * 2
+def get_inputs(): return [torch.rand(65536)]
+";
+const RUNS: usize = 5;
 const MOST_SECONDS: f64 = 0.1;
 /// Each has a name, its files in a folder, and how many folders there are to one with a hidden file.
 const LAYOUTS: [(&str, usize, usize); 3] = [
@@ -26,7 +35,9 @@ fn main() -> ExitCode {
     let scratch = tempfile::tempdir().unwrap();
     let serve = |name: &str, fill: &dyn Fn(&Path)| {
         let workspace = scratch.path().join(name);
-        fs::create_dir(&workspace).unwrap();
+        fs::create_dir_all(workspace.join("0/0")).unwrap();
+        fs::copy(STARTER, workspace.join(KERNEL)).unwrap();
+        fs::write(workspace.join(PYTHON), DOUBLE).unwrap();
         fill(&workspace);
         let mut command = client::program();
         command.arg("--home").arg(scratch.path().join("home"));
@@ -43,28 +54,34 @@ fn main() -> ExitCode {
     }
 
     // The workspaces take turns, so that a drift of the machine touches all alike.
-    let source = fs::read_to_string("kernels/problems/scan_sum_f32/starter.cu").unwrap();
-    let mut seconds = vec![Vec::new(); clients.len()];
+    let mut seconds = [(); 2].map(|()| vec![Vec::new(); clients.len()]);
     for run in 0..=RUNS {
         for (at, client) in clients.iter_mut().enumerate() {
-            let call = json!({"source": source, "problem": "scan_sum_f32",
+            let cuda = json!({"path": KERNEL, "problem": "scan_sum_f32",
                 "shapes": ["rows=1,n=65536"], "defines": [format!("EDIT={run}{at}")]});
-            let started = Instant::now();
-            assert_eq!(client.json("evaluate_kernel", call)["verdict"], "passed");
-            // The first call also builds the judge.
-            seconds[at].extend((run > 0).then(|| started.elapsed().as_secs_f64()));
+            let python = json!({"path": PYTHON, "problem": PYTHON});
+            for (call, seconds) in [cuda, python].into_iter().zip(&mut seconds) {
+                let started = Instant::now();
+                assert_eq!(client.json("evaluate_kernel", call)["verdict"], "passed");
+                // The first calls also build the judge and start Python.
+                seconds[at].extend((run > 0).then(|| started.elapsed().as_secs_f64()));
+            }
+        }
+        eprintln!("round {run} of {RUNS}");
+    }
+    let mut is_met = true;
+    for (language, seconds) in ["CUDA", "Python"].iter().zip(&mut seconds) {
+        let medians = Vec::from_iter(seconds.iter_mut().map(|all| {
+            all.sort_by(f64::total_cmp);
+            all[RUNS / 2]
+        }));
+        println!("{language}, an empty workspace: {:.3} s", medians[0]);
+        for ((name, ..), median) in LAYOUTS.iter().zip(&medians[1..]) {
+            println!("{language}, {name}: {:+.3} s", median - medians[0]);
+            is_met &= median - medians[0] < MOST_SECONDS;
         }
     }
-    let medians = Vec::from_iter(seconds.iter_mut().map(|all| {
-        all.sort_by(f64::total_cmp);
-        all[RUNS / 2]
-    }));
-    println!("an empty workspace: {:.3} s", medians[0]);
-    let added = medians[1..].iter().map(|median| median - medians[0]);
-    for ((name, ..), added) in LAYOUTS.iter().zip(added.clone()) {
-        println!("{name}: {added:+.3} s");
-    }
-    ExitCode::from(u8::from(added.fold(0.0, f64::max) >= MOST_SECONDS))
+    ExitCode::from(u8::from(!is_met))
 }
 
 fn fill(root: &Path, each: usize, stride: usize) {
