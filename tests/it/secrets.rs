@@ -207,6 +207,9 @@ fn a_waiting_python_follows_the_workspace() {
         def get_inputs(): return [torch.rand(8)]\n";
     project.write("problem.py", model);
     let mut client = project.serve();
+    // This leaves a Python waiting that cannot read the workspace at all.
+    let plain = json!({"source": "def run(x): return x * 2", "problem": "problem.py"});
+    assert_eq!(client.json("evaluate_kernel", plain)["verdict"], "passed");
     let mut reading = |name: &str, content: &str| {
         project.write(name, content);
         let opens = format!(

@@ -50,7 +50,7 @@ impl<'a> Session<'a> {
             && self.observer.is_none()
             && self.lab.config.slurm.is_none()
         {
-            true => self.lab.keep_spares(1, task),
+            true => (self.lab).keep_spares(1, self.lab.opens_files(self.request), task),
             false => Ok(()),
         }
     }

@@ -1,12 +1,14 @@
 //! Python processes for the judge, started ahead of time because importing PyTorch takes seconds.
 //! Each serves one call, and has no CUDA context until then.
 //!
-//! A sandbox is fixed when it starts, so a spare is dropped if the workspace has outgrown its own.
+//! A sandbox is fixed when it starts. Spares cannot read the workspace until a call has needed that,
+//! and from then on one is dropped if the workspace has outgrown its sandbox.
 
 use std::cell::LazyCell;
 use std::collections::VecDeque;
 use std::fs;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -32,14 +34,18 @@ pub struct Spares {
     wanted: usize,
     /// The oldest first, which is the likeliest to be ready.
     ready: Mutex<VecDeque<Spare>>,
+    read_workspace: AtomicBool,
 }
+
+/// How the workspace stands, found only if it is asked for.
+type Survey<F> = LazyCell<Arc<Grants>, F>;
 
 pub struct Spare {
     job: Job,
     channel: Channel,
     started: Instant,
-    /// How the workspace stood just before.
-    granted: Arc<Grants>,
+    /// How the workspace stood just before, if it may read that.
+    granted: Option<Arc<Grants>>,
     /// What its sandbox may read and write.
     pub folder: PathBuf,
 }
@@ -49,15 +55,17 @@ impl Spares {
         Self {
             wanted,
             ready: Mutex::default(),
+            read_workspace: AtomicBool::new(false),
         }
     }
 }
 
 impl Spare {
     /// It must not reach a file hidden since, and may need one that has been saved since.
-    fn suits(&self, now: &Grants, opens_files: bool) -> bool {
-        now.withheld.is_subset(&self.granted.withheld)
-            && (!opens_files || now.split == self.granted.split)
+    fn suits(&self, now: &Survey<impl FnOnce() -> Arc<Grants>>, opens_files: bool) -> bool {
+        self.granted.as_ref().map_or(!opens_files, |then| {
+            now.withheld.is_subset(&then.withheld) && (!opens_files || now.split == then.split)
+        })
     }
 
     pub(super) fn carry_out(
@@ -79,7 +87,7 @@ impl Lab {
     pub fn warm_python(&self, task: &Task) -> Result<()> {
         let likely = self.config.python.is_some() || self.config.cache.join(MARKER).exists();
         match likely && hardware::attached().is_ok() {
-            true => self.keep_spares(0, task),
+            true => self.keep_spares(0, self.imports_from_workspace(task)?, task),
             false => Ok(()),
         }
     }
@@ -133,16 +141,24 @@ impl Lab {
     }
 
     /// Starts as many as are wanted, or `at_least`.
-    pub(super) fn keep_spares(&self, at_least: usize, task: &Task) -> Result<()> {
-        self.refill(at_least, &LazyCell::new(|| self.workspace_grants()), task)
+    pub(super) fn keep_spares(
+        &self,
+        at_least: usize,
+        opens_files: bool,
+        task: &Task,
+    ) -> Result<()> {
+        let now = LazyCell::new(|| self.workspace_grants());
+        self.refill(at_least, opens_files, &now, task)
     }
 
     fn refill(
         &self,
         at_least: usize,
-        granted: &LazyCell<Arc<Grants>, impl FnOnce() -> Arc<Grants>>,
+        opens_files: bool,
+        now: &Survey<impl FnOnce() -> Arc<Grants>>,
         task: &Task,
     ) -> Result<()> {
+        let reads = self.spares.read_workspace.fetch_or(opens_files, Relaxed) || opens_files;
         let wanted = self.spares.wanted.max(at_least);
         if wanted > 0 {
             // It can take seconds, and a wait for the lock below cannot be cancelled.
@@ -150,10 +166,17 @@ impl Lab {
         }
         let mut ready = task::lock(&self.spares.ready);
         ready.retain(|spare| spare.job.is_standing_by() && spare.started.elapsed() < LIFETIME);
+        ready.retain(|spare| spare.granted.is_some() || !opens_files);
         while ready.len() < wanted {
-            ready.push_back(self.start_python(None, true, Arc::clone(granted), task)?);
+            let granted = reads.then(|| Arc::clone(now));
+            ready.push_back(self.start_python(None, true, granted, task)?);
         }
         Ok(())
+    }
+
+    fn imports_from_workspace(&self, task: &Task) -> Result<bool> {
+        let python = self.python(task)?;
+        Ok((self.config.in_workspace(".")).is_ok_and(|workspace| python.imports_from(&workspace)))
     }
 
     fn workspace_grants(&self) -> Arc<Grants> {
@@ -169,27 +192,29 @@ impl Lab {
         opens_files: bool,
         task: &Task,
     ) -> Result<Spare> {
-        let start = || self.start_python(observer, on_gpu, Arc::default(), task);
+        // A profiler reads the sources.
+        let reads = opens_files || observer.is_some();
+        let start = || self.start_python(observer, on_gpu, reads.then(Arc::default), task);
         if observer.is_some() {
             return start();
         }
         let _ = fs::File::create_new(self.config.cache.join(MARKER));
         let now = LazyCell::new(|| self.workspace_grants());
-        self.refill(0, &now, task)?;
+        self.refill(0, opens_files, &now, task)?;
         let spare = {
             let mut ready = task::lock(&self.spares.ready);
             ready.retain(|spare| spare.suits(&now, opens_files));
             ready.pop_front()
         };
         let spare = spare.map_or_else(start, Ok)?;
-        self.refill(0, &now, task).map(|()| spare)
+        self.refill(0, opens_files, &now, task).map(|()| spare)
     }
 
     fn start_python(
         &self,
         observer: Option<&Observer>,
         on_gpu: bool,
-        granted: Arc<Grants>,
+        granted: Option<Arc<Grants>>,
         task: &Task,
     ) -> Result<Spare> {
         let python = self.python(task)?;
@@ -207,7 +232,8 @@ impl Lab {
             "warpsmith_host",
             &pause_signal.to_string_lossy(),
         ];
-        let policy = session::policy(root.path(), &folder);
+        let mut policy = session::policy(root.path(), &folder);
+        policy.only = granted.is_none().then(Vec::new);
         let mut command = self.command(String::new(), words.map(str::to_owned).into(), policy);
         self.prepare_for_python(&mut command, task)?;
         self.offer_bytecode(&mut command, task)?;
