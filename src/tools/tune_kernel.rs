@@ -102,10 +102,13 @@ impl Tool for TuneKernel {
             budget,
         };
         let ranked = workloads[unranked..].iter();
+        let tuning = app.lab.tune(&tuned, task)?;
+        // Only a trial knows whether a stand-in took the baseline's place.
+        let start = tuning.trials.iter().find(|trial| trial.setting.is_start);
         Ok(Reply {
-            tuning: app.lab.tune(&tuned, task)?,
             problem: problem.name().to_owned(),
-            baseline: baseline.map_or(problem.baseline.name, |chosen| chosen.source.name),
+            baseline: start.map_or(problem.baseline.name, |trial| trial.baseline.clone()),
+            tuning,
             ranked_shapes: ranked.map(|workload| workload.shape.clone()).collect(),
             budget_s: budget.as_secs_f64(),
             sandbox_gaps: app.lab.sandbox_gaps(),

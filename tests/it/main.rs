@@ -18,6 +18,7 @@ mod knowledge;
 mod lanes;
 mod memcheck;
 mod ownership;
+mod prepared;
 mod problems;
 mod profile;
 mod prompts;

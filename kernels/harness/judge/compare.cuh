@@ -96,6 +96,21 @@ struct Comparand {
   uint8_t poison;
 };
 
+// Enough elements to know a row's root mean square to a few percent.
+constexpr int64_t kRowSamples = 256;
+
+// Of the finite expected values in an element's row, or in the first part of a long row.
+__device__ inline double root_mean_square(const Comparand& tensor, int64_t row) {
+  const int64_t count = min(tensor.row_length, kRowSamples);
+  double squares = 0;
+  for (int64_t column = 0; column < count; ++column) {
+    const double value =
+        decode(tensor.expected.dtype, tensor.expected.load(row * tensor.row_length + column));
+    if (isfinite(value)) squares += value * value;
+  }
+  return sqrt(squares / count);
+}
+
 // Judges one element whose bits differ from the expected ones.
 __device__ inline void compare_element(const Comparand& tensor, const ws_tolerance& tolerance,
                                        int64_t index, uint64_t expected_bits, uint64_t actual_bits,
@@ -140,6 +155,8 @@ static __global__ void compare_kernel(Comparand tensor, ws_tolerance tolerance,
                                       ws_comparison* partials) {
   const int size = tensor.actual.size;
   const int lanes = kVectorBytes / size;
+  const double least_scale = tolerance.scale;
+  int64_t end_of_row = 0;  // of the row that `tolerance.scale` is for
   ws_comparison total{};
   for (int64_t v = first_item(); v < tensor.actual.vectors(); v += item_stride()) {
     const Vector expected = tensor.expected.load_vector(v);
@@ -149,9 +166,14 @@ static __global__ void compare_kernel(Comparand tensor, ws_tolerance tolerance,
     for (int lane = 0; lane < lanes && v * lanes + lane < tensor.actual.count; ++lane) {
       const uint64_t expected_bits = lane_bits(expected, lane, size);
       const uint64_t actual_bits = lane_bits(actual, lane, size);
-      if (actual_bits != expected_bits) {
-        compare_element(tensor, tolerance, v * lanes + lane, expected_bits, actual_bits, total);
+      if (actual_bits == expected_bits) continue;
+      const int64_t index = v * lanes + lane;
+      if (tolerance.by_row && index >= end_of_row) {
+        const int64_t row = index / tensor.row_length;
+        tolerance.scale = fmax(least_scale, root_mean_square(tensor, row));
+        end_of_row = (row + 1) * tensor.row_length;
       }
+      compare_element(tensor, tolerance, index, expected_bits, actual_bits, total);
     }
   }
   leave_partial(total, partials);

@@ -224,6 +224,17 @@ WS_EXPORT int32_t ws_plant(int32_t tensor, int64_t rows, const int64_t* columns,
   });
 }
 
+WS_EXPORT int32_t ws_prepare(ws_launch launch, void* context) {
+  return with_library([&](Library& library) {
+    library.arguments.clear();
+    for (const Tensor& tensor : library.tensors) {
+      library.arguments.push_back(tensor.is_input() ? tensor.master().data : nullptr);
+    }
+    cuda_check(cudaStreamSynchronize(library.own), "generating the inputs");
+    join_call(run_callback(launch, context, library.arguments.data(), library.reference));
+  });
+}
+
 WS_EXPORT int32_t ws_call(ws_launch launch, void* context, int32_t side, uint64_t placement,
                           uint8_t poison, ws_call_result* result) {
   return with_library([&](Library& library) {
@@ -306,6 +317,8 @@ WS_EXPORT int32_t ws_dispatch(int32_t function, const uint64_t* arguments) {
       return call_with_words(ws_fill, arguments);
     case WS_PLANT:
       return call_with_words(ws_plant, arguments);
+    case WS_PREPARE:
+      return call_with_words(ws_prepare, arguments);
     case WS_CALL:
       return call_with_words(ws_call, arguments);
     case WS_OBSERVE:

@@ -89,6 +89,7 @@ typedef struct {
 // Integer types are compared exactly, as integers, whatever this says.
 typedef struct {
   double rounding, accumulation, scale, cap, floor;
+  int64_t by_row;  // if not 0, `scale` is at least the root mean square of the expected row
 } ws_tolerance;
 
 typedef struct {
@@ -124,6 +125,9 @@ int32_t ws_locate(int32_t tensor, void** master, void** expected);
 int32_t ws_fill(int32_t tensor, const ws_generator* generator);
 int32_t ws_plant(int32_t tensor, int64_t rows, const int64_t* columns, int32_t column_count,
                  int64_t rotation, double value);
+
+// Lets a problem's own code write the masters. It is given null for an output.
+int32_t ws_prepare(ws_launch launch, void* context);
 
 // One timed call from a cold L2, which leaves its outputs in `actual`. `side`, 0 or 1, picks a
 // stream that only that side ever sees. `placement` is a random number that moves the tensors;
@@ -161,6 +165,7 @@ enum {
   WS_ALLOCATE,
   WS_FILL,
   WS_PLANT,
+  WS_PREPARE,
   WS_CALL,
   WS_OBSERVE,
   WS_REFERENCE,

@@ -52,8 +52,11 @@ pub struct Plan {
     pub baseline_computes: bool,
     /// The function of a Python reference that makes its inputs.
     pub input_maker: Option<String>,
+    /// Whether a CUDA reference exports `prepare`.
+    pub prepares: bool,
     pub precision: Precision,
     pub may_narrow: bool,
+    pub weighted_rows: bool,
     pub workloads: Vec<Workload>,
     pub purpose: Purpose,
 }

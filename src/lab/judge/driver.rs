@@ -153,7 +153,8 @@ fn judge(
 
         if let Purpose::Observation { warm_up } = plan.purpose {
             let mut scalars = workload.scalars.clone();
-            inputs::fill(&harness, workload, Data::Random, &mut scalars)?;
+            let preparer = inputs::preparer(&harness, plan)?;
+            inputs::fill(&harness, workload, preparer, Data::Random, &mut scalars)?;
             let candidate = load_candidate()?;
             for marked in [false, true].into_iter().skip(usize::from(!warm_up)) {
                 let called = harness.observe(candidate, &scalars, marked);
@@ -190,6 +191,9 @@ fn check(trials: &mut Trials, candidate: (Role, Launch)) -> Step<()> {
     // The second call is the first whose kernels are listed, and the first after any autotuning.
     for data in [Data::Random, Data::Random, Data::Signed, Data::Large] {
         trials.run(data, &[candidate])?;
+    }
+    for variant in 1..=rounds::VARIANTS {
+        trials.run(Data::Variant(variant), &[candidate])?;
     }
     let Some(first) = rounds::first_varied(trials.workload).filter(|_| !trials.minds_ties()) else {
         return Ok(());

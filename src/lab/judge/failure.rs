@@ -194,6 +194,9 @@ fn hint(tensor: &Tensor, found: &Comparison, data: Data) -> Option<String> {
         Data::Signed | Data::Large => {
             "The problem's own inputs passed: look for a case that they never reach, such as a negative or a saturating value."
         }
+        Data::Variant(_) => {
+            "It was right on plain data. The problem's description says what else the inputs may hold, and `prepare` in its reference makes each variant."
+        }
         Data::Small => "Check the epsilon, and any absolute threshold.",
     };
     by_place.or(Some(by_value.to_owned()))

@@ -10,7 +10,7 @@ use super::link::Argument::{self, Buffer, Word};
 use super::link::{Function, Link};
 use super::tolerance::Tolerance;
 use crate::hardware::format_uuid;
-use crate::lab::problem::{LAUNCH_SYMBOL, Tensor};
+use crate::lab::problem::Tensor;
 
 pub type Outcome<T> = Result<T, Fault>;
 
@@ -149,9 +149,9 @@ impl Harness {
         Ok(free as f64 / total as f64)
     }
 
-    pub fn load(&self, library: &Path) -> Outcome<Launch> {
+    pub fn load(&self, library: &Path, symbol: &str) -> Outcome<Launch> {
         let mut path = c_string(library.as_os_str().as_encoded_bytes());
-        let (mut symbol, mut address) = (c_string(LAUNCH_SYMBOL.as_bytes()), 0);
+        let (mut symbol, mut address) = (c_string(symbol.as_bytes()), 0);
         self.link.call(
             Function::Load,
             &mut [
@@ -215,6 +215,15 @@ impl Harness {
                 Word(rotation),
                 value,
             ],
+        )
+    }
+
+    /// Calls a reference's `prepare`, with a seed that nobody can predict.
+    pub fn prepare(&self, launch: Launch, scalars: &[u64], variant: u32) -> Outcome<()> {
+        let mut scalars = [scalars, &[secret()?, variant.into()]].concat();
+        self.order(
+            Function::Prepare,
+            [Word(launch.address), Argument::many(&mut scalars)],
         )
     }
 

@@ -13,7 +13,7 @@ use super::channel::{Part, Plan, Role};
 use super::harness::{Fault, Harness, Launch, Outcome, c_string};
 use super::link::{Argument, Function, Link};
 use super::rounds::Data;
-use crate::lab::problem::{Sizes, Workload};
+use crate::lab::problem::{LAUNCH_SYMBOL, Sizes, Workload};
 use crate::lab::python::Script;
 use crate::text;
 
@@ -163,7 +163,7 @@ impl Harness {
     /// For the present workload.
     pub fn load_part(&self, part: &Part) -> Outcome<Launch> {
         match part {
-            Part::Library(path) => self.load(path),
+            Part::Library(path) => self.load(path, LAUNCH_SYMBOL),
             Part::Python(program) => {
                 let loaded: Loaded =
                     self.ask("load", json!({"role": program.role, "spec": program}))?;

@@ -25,6 +25,7 @@ pub enum Function {
     Allocate,
     Fill,
     Plant,
+    Prepare,
     Call,
     Observe,
     Reference,

@@ -31,7 +31,7 @@ use super::history::{History, Record};
 use super::problem::{Problem, Workload};
 use super::template::Placeholder;
 use super::{Build, Code, Lab, Observer, Options, Product, Source};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::hardware::{self, Gpu};
 use crate::task::{self, Task};
 use crate::{bundle, text};
@@ -56,7 +56,30 @@ pub struct Request<'a> {
     pub note: Option<&'a str>,
 }
 
+impl Candidate {
+    fn of(source: &Source) -> Self {
+        Self {
+            source: source.clone(),
+            ..Self::default()
+        }
+    }
+}
+
 impl Request<'_> {
+    /// Why the problem's stand-in should be tried, after this came of its first baseline. Python
+    /// may be missing, or its PyTorch too old, or built without this card.
+    fn obstacle_to_baseline(&self, outcome: &Result<(Evaluation, Record)>) -> Option<String> {
+        if self.baseline.is_some() || self.problem.stand_in.is_none() {
+            return None;
+        }
+        let why = match outcome {
+            Ok((run, _)) if run.verdict == Verdict::InvalidProblem => &run.reason,
+            Err(error) if matches!(error.kind, Kind::Unavailable | Kind::Machine) => &error.message,
+            _ => return None,
+        };
+        Some(text::clip(why, 300))
+    }
+
     fn baseline_source(&self) -> &Source {
         self.baseline
             .map_or(&self.problem.baseline, |chosen| &chosen.source)
@@ -137,7 +160,27 @@ impl Lab {
     pub fn evaluate(&self, request: &Request, task: &Task) -> Result<Evaluation> {
         // Opened first, so that no GPU time goes to a verdict that could not be recorded.
         let mut history = History::open(&self.config)?;
-        let (mut evaluation, record) = self.carry_out(request, None, task)?;
+        let first = self.carry_out(request, None, task);
+        let (second_problem, second_request);
+        let (mut evaluation, record) = match request.obstacle_to_baseline(&first) {
+            None => first?,
+            Some(obstacle) => {
+                second_problem =
+                    (self.load_problem(&request.problem.statement, task)?).with_stand_in();
+                second_request = Request {
+                    problem: &second_problem,
+                    ..*request
+                };
+                let (mut evaluation, record) = self.carry_out(&second_request, None, task)?;
+                if evaluation.verdict == Verdict::Passed {
+                    evaluation.warn(Some(format!(
+                        "{} stood in for {} ({obstacle})",
+                        evaluation.baseline, request.problem.baseline.name
+                    )));
+                }
+                (evaluation, record)
+            }
+        };
         evaluation.output = text::head_and_tail(&evaluation.output, 16 << 10);
         evaluation.run_id = history.add(&record, &evaluation)?;
         Ok(evaluation)
@@ -151,7 +194,13 @@ impl Lab {
         observer: &Observer,
         task: &Task,
     ) -> Result<Evaluation> {
-        Ok(self.carry_out(request, Some(observer), task)?.0)
+        // No baseline is called, so none should bring in Python.
+        let stand_in = (request.problem.stand_in.as_ref()).map(|own| Candidate::of(&own.source));
+        let request = Request {
+            baseline: stand_in.as_ref().or(request.baseline),
+            ..*request
+        };
+        Ok(self.carry_out(&request, Some(observer), task)?.0)
     }
 
     fn carry_out<'a>(
@@ -241,18 +290,24 @@ impl Lab {
             Some(&root),
             &self.config,
         )?;
-        let own = |source: &Source| Candidate {
-            source: source.clone(),
-            ..Candidate::default()
-        };
-        let baseline = request
-            .baseline
-            .cloned()
-            .unwrap_or_else(|| own(&request.problem.baseline));
-        let parts = [None, Some(own(&request.problem.reference)), Some(baseline)];
-        let builds = task::in_parallel(&parts, |part| match part {
-            Some(code) => self.compile_candidate(code, request.problem, task),
-            None => self.compile_source(&harness, &Options::default(), Product::Library(""), task),
+        let problem = request.problem;
+        let baseline =
+            (request.baseline.cloned()).unwrap_or_else(|| Candidate::of(&problem.baseline));
+        let parts = [
+            (Candidate::of(&harness), String::new()),
+            (
+                Candidate::of(&problem.reference),
+                problem.reference_launcher(),
+            ),
+            (baseline, problem.definition.launcher()),
+        ];
+        let builds = task::in_parallel(&parts, |(code, launcher)| {
+            self.compile_source(
+                &code.source,
+                &code.options,
+                Product::Library(launcher),
+                task,
+            )
         });
         let builds = builds.into_iter().collect::<Result<Vec<Build>>>()?;
         let [harness, reference, baseline] = &builds[..] else {

@@ -9,6 +9,8 @@ use crate::lab::problem::{Fill, Tensor, Workload};
 pub const EXTREME: f64 = 128.0;
 /// Makes a variance about as large as the usual epsilon.
 const SMALL: f64 = 1.0 / 1024.0;
+/// A reference takes the variant modulo its kinds of data, and 2, 3, 4 or 6 kinds share these evenly.
+pub const VARIANTS: u32 = 12;
 /// The widths of vectors, warps, blocks and tiles.
 const TILES: [u64; 7] = [4, 32, 128, 256, 1024, 4096, 16384];
 
@@ -31,6 +33,8 @@ pub enum Data {
     Signed,
     /// The same, four times as large.
     Large,
+    /// Random data, as the reference's `prepare` alters it for this variant, from 1.
+    Variant(u32),
 }
 
 impl Data {
@@ -39,6 +43,7 @@ impl Data {
     pub fn distribution(self, fill: Fill, is_first: bool) -> Option<(Distribution, f64, f64)> {
         Some(match (fill, self) {
             (Fill::Python { .. } | Fill::Constant, _) => return None,
+            (Fill::Prepared, _) => (Distribution::Uniform, 0.0, 0.0),
             (Fill::Normal(deviation), _) => (Distribution::Normal, 0.0, deviation),
             // A flat background, against which a value from the range stands out.
             (Fill::Uniform(low, high), Self::Extremes { .. }) if is_first => {
@@ -57,8 +62,9 @@ impl Data {
         })
     }
 
-    pub fn description(self) -> &'static str {
-        match self {
+    pub fn description(self) -> String {
+        let fixed = match self {
+            Self::Variant(variant) => return format!("the problem's own data, variant {variant}"),
             Self::Random => "random data",
             Self::Integers => "small integers, whose sums are exact in any order",
             Self::Extremes { .. } => {
@@ -68,7 +74,8 @@ impl Data {
             Self::Small => "values near 0.001",
             Self::Signed => "the problem's inputs, with signs",
             Self::Large => "the problem's inputs, with signs and four times as large",
-        }
+        };
+        fixed.to_owned()
     }
 }
 

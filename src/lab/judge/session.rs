@@ -182,8 +182,10 @@ impl<'a> Session<'a> {
             candidate: part(Role::Candidate, &request.candidate.source, candidate),
             baseline_computes: request.baseline.is_some() || problem.baseline_computes,
             input_maker: problem.definition.custom_inputs_entrypoint.clone(),
+            prepares: problem.prepares,
             precision: problem.precision(),
             may_narrow: problem.definition.precision.is_some(),
+            weighted_rows: problem.definition.weighted_rows,
             workloads: request.workloads.to_vec(),
             purpose: self
                 .observer

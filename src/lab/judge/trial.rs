@@ -37,6 +37,7 @@ pub struct Trials<'a> {
     plan: &'a Plan,
     harness: &'a Harness,
     reference: Launch,
+    preparer: Option<Launch>,
     reporter: &'a Reporter,
     impostors: &'a mut Impostors,
     outputs: Vec<Output>,
@@ -84,6 +85,7 @@ impl<'a> Trials<'a> {
             plan,
             harness,
             reference,
+            preparer: inputs::preparer(harness, plan)?,
             reporter,
             impostors,
             outputs,
@@ -109,6 +111,7 @@ impl<'a> Trials<'a> {
                 precision: plan.precision,
                 // Tensor cores take one product's result as the next one's operand only narrowed.
                 may_narrow: plan.may_narrow || products > 1,
+                weighted_rows: plan.weighted_rows,
                 reduction_length: workload.reduction_length.unwrap_or(estimate),
                 contracts: workload.contracted_length > 1.0 || products > 0,
                 reference_error: None,
@@ -178,7 +181,7 @@ impl<'a> Trials<'a> {
                 ));
                 continue;
             }
-            let data = data.description().to_owned();
+            let data = data.description();
             return Err(Ending::Wrong(
                 role,
                 Box::new(Failure {
@@ -299,12 +302,13 @@ impl<'a> Trials<'a> {
     }
 
     fn fill(&mut self, data: Data) -> Step<bool> {
-        if self.reference.is_python {
+        if self.reference.is_python || self.preparer.is_some() {
             self.enter(Role::Reference);
         }
         Ok(inputs::fill(
             self.harness,
             self.workload,
+            self.preparer,
             data,
             &mut self.scalars,
         )?)
@@ -345,7 +349,8 @@ impl<'a> Trials<'a> {
     /// Computes the expected outputs. `None` if `data` lies outside the operator's domain.
     fn expect(&mut self, data: Data) -> Step<Option<Vec<Summary>>> {
         let summaries = self.run_reference()?;
-        if data != Data::Random {
+        // What a problem makes for itself lies within its domain.
+        if !matches!(data, Data::Random | Data::Variant(_)) {
             return Ok(summaries
                 .iter()
                 .all(|found| found.nans + found.infinities == 0)
@@ -355,18 +360,21 @@ impl<'a> Trials<'a> {
             let tensor = &self.workload.tensors[output.tensor];
             if summary.nans > 0 {
                 return Err(Ending::InvalidProblem(format!(
-                    "the reference leaves {} of {} elements of {} NaN or unwritten at {}. Outputs start as \
+                    "the reference leaves {} of {} elements of {} NaN or unwritten at {}, on {}. Outputs start as \
                      NaN; if the inputs must lie in a range, give them a generator",
                     summary.nans,
                     tensor.count(),
                     tensor.name,
-                    self.workload.shape
+                    self.workload.shape,
+                    data.description()
                 )));
             }
-            output.squares = (
-                output.squares.0 + summary.sum_of_squares,
-                output.squares.1 + tensor.count(),
-            );
+            if data == Data::Random {
+                output.squares = (
+                    output.squares.0 + summary.sum_of_squares,
+                    output.squares.1 + tensor.count(),
+                );
+            }
         }
         Ok(Some(summaries))
     }

@@ -234,7 +234,7 @@ impl Evaluation {
         }
     }
 
-    fn warn(&mut self, warning: Option<String>) {
+    pub(super) fn warn(&mut self, warning: Option<String>) {
         self.warning = match (self.warning.take(), warning) {
             (Some(old), Some(new)) if !old.contains(&new) => Some(format!("{old}; {new}")),
             (old, new) => old.or(new),
@@ -272,9 +272,10 @@ impl Evaluation {
     ) -> Result<()> {
         let out_of_memory =
             what.contains("out of memory") || what.contains("cudaErrorMemoryAllocation");
-        // A bundled problem's code is known to work, until a candidate has been in the process.
+        // A bundled problem's CUDA is known to work, until a candidate has been in the process.
         let trusted = |role| {
-            request.problem.is_bundled() && (role == Role::Reference || request.baseline.is_none())
+            let has_own = request.baseline.is_none() && !request.problem.baseline.is_python();
+            request.problem.is_bundled() && (role == Role::Reference || has_own)
         };
         match at.role {
             None => Err(Error::machine(format!("the judge could not start: {what}"))),

@@ -24,6 +24,9 @@ pub struct Definition {
     #[serde(default)]
     pub constraints: Vec<String>,
     pub precision: Option<Precision>,
+    /// Each row of an output is a weighted sum of rows, as attention's are.
+    #[serde(default)]
+    pub weighted_rows: bool,
     pub reduction_length: Option<Formula>,
     pub flops: Option<Formula>,
     pub bytes: Option<Formula>,
@@ -103,6 +106,9 @@ pub enum Generator {
     /// A custom input that is known to be independent random numbers.
     #[serde(skip)]
     Plain,
+    /// A custom input of a CUDA reference, whose `prepare` makes it.
+    #[serde(skip)]
+    Prepared,
     /// A model's parameter.
     #[serde(skip)]
     Fixed,
@@ -133,6 +139,8 @@ pub struct Baseline {
     pub name: Option<String>,
     /// False for one, such as a copy, that is only timed.
     pub computes: Option<bool>,
+    /// CUDA that takes the place of a baseline in Python, where that cannot run.
+    pub stand_in: Option<Box<Baseline>>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -141,6 +149,9 @@ pub struct WorkloadLine {
     pub axes: IndexMap<String, u64>,
     #[serde(default, deserialize_with = "keys::unique")]
     pub inputs: IndexMap<String, Generator>,
+    /// In place of the definition's, where these inputs mean less work.
+    pub flops: Option<Formula>,
+    pub bytes: Option<Formula>,
     /// For a problem that is only code, whose shapes follow no formula.
     #[serde(skip)]
     pub dims: IndexMap<String, Vec<u64>>,

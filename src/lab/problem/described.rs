@@ -137,6 +137,8 @@ impl Lab {
             },
             reference: code,
             baseline_computes: true,
+            stand_in: None,
+            prepares: false,
             is_only_code: true,
             starter: None,
         })

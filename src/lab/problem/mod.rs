@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use definition::{Definition, Precision};
 pub use described::Sizes;
 pub use dtype::Dtype;
-pub use signature::LAUNCH_SYMBOL;
+pub use signature::{LAUNCH_SYMBOL, PREPARE_SYMBOL};
 pub use workload::{Fill, Origin, Tensor, Workload};
 
 use self::definition::{Generator, WorkloadLine};
@@ -53,10 +53,19 @@ pub struct Problem {
     pub reference: Source,
     pub baseline: Source,
     pub baseline_computes: bool,
+    pub stand_in: Option<StandIn>,
+    /// Its reference is CUDA, and exports `prepare`.
+    pub prepares: bool,
     /// It has no definition: its operands were found by running its reference.
     pub is_only_code: bool,
     starter: Option<Source>,
     lines: Vec<WorkloadLine>,
+}
+
+/// The baseline for a machine on which the problem's first choice cannot run.
+pub struct StandIn {
+    pub source: Source,
+    computes: bool,
 }
 
 pub fn bundled_names() -> Vec<&'static str> {
@@ -170,6 +179,21 @@ impl Problem {
         self.definition.baseline.is_none()
     }
 
+    pub fn with_stand_in(mut self) -> Self {
+        if let Some(StandIn { source, computes }) = self.stand_in.take() {
+            (self.baseline, self.baseline_computes) = (source, computes);
+        }
+        self
+    }
+
+    /// What follows the reference's source in its library.
+    pub fn reference_launcher(&self) -> String {
+        match self.prepares {
+            true => self.definition.launcher() + &self.definition.preparer(),
+            false => self.definition.launcher(),
+        }
+    }
+
     pub fn precision(&self) -> Precision {
         self.definition
             .precision
@@ -274,22 +298,6 @@ impl Problem {
             .into_iter()
             .map(|line| line.workload.clone().map_or(line, |inner| *inner))
             .collect();
-        let own = definition
-            .inputs
-            .values_mut()
-            .filter_map(|input| input.generator.as_mut());
-        let mut is_custom = false;
-        for generator in lines
-            .iter_mut()
-            .flat_map(|line| line.inputs.values_mut())
-            .chain(own)
-        {
-            is_custom |= *generator == Generator::Custom;
-            if let Generator::Safetensors { path, found, .. } = generator {
-                *found = home.data_file(path);
-            }
-        }
-
         let beside = ["reference.cu", "reference.py"]
             .into_iter()
             .find(|name| home.has(name));
@@ -304,10 +312,28 @@ impl Problem {
                 )));
             }
         };
-        if is_custom && (!reference.is_python() || definition.custom_inputs_entrypoint.is_none()) {
-            return Err(Error::bad_input(format!(
-                "{place}: a `custom` input needs a reference in Python, and `custom_inputs_entrypoint` to name the function there that makes it"
-            )));
+        let prepares = !reference.is_python() && signature::exports_prepare(&reference.text);
+        let own = definition
+            .inputs
+            .values_mut()
+            .filter_map(|input| input.generator.as_mut());
+        for generator in lines
+            .iter_mut()
+            .flat_map(|line| line.inputs.values_mut())
+            .chain(own)
+        {
+            match generator {
+                Generator::Safetensors { path, found, .. } => *found = home.data_file(path),
+                Generator::Custom if prepares => *generator = Generator::Prepared,
+                Generator::Custom
+                    if !reference.is_python() || definition.custom_inputs_entrypoint.is_none() =>
+                {
+                    return Err(Error::bad_input(format!(
+                        "{place}: a `custom` input needs a reference in Python, and `custom_inputs_entrypoint` to name the function there that makes it, or one in CUDA that exports `prepare`"
+                    )));
+                }
+                _ => {}
+            }
         }
         if reference.is_python() {
             for (name, input) in &mut definition.inputs {
@@ -321,6 +347,18 @@ impl Problem {
             ),
             None => (reference.clone(), "the reference"),
         };
+        let stand_in = |own: &definition::Baseline| -> Result<StandIn> {
+            Ok(StandIn {
+                source: Source {
+                    name: own.name.as_deref().unwrap_or("the stand-in").to_owned(),
+                    ..home.source("stand_in", &own.source)?
+                },
+                computes: own.computes.unwrap_or(true),
+            })
+        };
+        let stand_in = (definition.baseline.as_ref())
+            .and_then(|own| own.stand_in.as_deref().map(stand_in))
+            .transpose()?;
         let contract = (
             &definition.axes,
             &definition.inputs,
@@ -345,6 +383,8 @@ impl Problem {
                 .as_ref()
                 .map(|starter| home.source("starter", starter))
                 .transpose()?,
+            stand_in,
+            prepares,
             is_only_code: false,
             lines,
             reference,

@@ -1,10 +1,22 @@
 //! The calling convention: what `run` looks like, and the code through which the judge calls it.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::definition::Definition;
 
 pub const LAUNCH_SYMBOL: &str = "warpsmith_launch";
+pub const PREPARE_SYMBOL: &str = "warpsmith_prepare";
 /// How diagnostics name the code that follows a candidate's own.
 const LAUNCHER_NAME: &str = "calling convention";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Function {
+    Run,
+    /// A reference's, which writes the inputs.
+    Prepare,
+}
 
 struct Parameter {
     c_type: String,
@@ -13,14 +25,25 @@ struct Parameter {
     value: String,
 }
 
+pub fn exports_prepare(source: &str) -> bool {
+    static EXPORT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?m)^\s*extern\s+"C"\s+void\s+prepare\s*\("#).expect("a fixed pattern")
+    });
+    EXPORT.is_match(source)
+}
+
+impl Function {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Run => "run",
+            Self::Prepare => "prepare",
+        }
+    }
+}
+
 impl Definition {
     pub fn signature(&self) -> String {
-        let parameters = self.parameters();
-        let declared: Vec<String> = parameters
-            .iter()
-            .map(|p| format!("{} {}", p.c_type, p.name))
-            .collect();
-        format!("extern \"C\" void run({})", declared.join(", "))
+        format!("extern \"C\" {}", self.declaration(Function::Run))
     }
 
     pub fn python_signature(&self) -> String {
@@ -45,31 +68,49 @@ impl Definition {
 
     /// Follows a source file: checks the type of its `run`, and calls it from an array of pointers.
     pub fn launcher(&self) -> String {
-        let parameters = self.parameters();
+        let includes = self.includes();
+        format!("{includes}#line 1 \"{LAUNCHER_NAME}\"\n")
+            + &self.caller(Function::Run, LAUNCH_SYMBOL)
+    }
+
+    /// Follows a reference's launcher, and does the same for its `prepare`.
+    pub fn preparer(&self) -> String {
+        self.caller(Function::Prepare, PREPARE_SYMBOL)
+    }
+
+    fn declaration(&self, function: Function) -> String {
+        let declared: Vec<String> = (self.parameters(function).iter())
+            .map(|p| format!("{} {}", p.c_type, p.name))
+            .collect();
+        format!("void {}({})", function.name(), declared.join(", "))
+    }
+
+    fn caller(&self, function: Function, symbol: &str) -> String {
+        let parameters = self.parameters(function);
         let types: Vec<&str> = parameters.iter().map(|p| p.c_type.as_str()).collect();
         let values: Vec<String> = parameters
             .iter()
             .map(|p| format!("({}){}", p.c_type, p.value))
             .collect();
         format!(
-            "{includes}#line 1 \"{LAUNCHER_NAME}\"\n\
-             using warpsmith_run = void (*)({types});\n\
-             template <class> struct warpsmith_fits {{ static constexpr bool ws_value = false; }};\n\
-             template <> struct warpsmith_fits<warpsmith_run> {{ static constexpr bool ws_value = true; }};\n\
-             static_assert(warpsmith_fits<decltype(&run)>::ws_value, \"run must be exactly: {signature}\");\n\
+            "using warpsmith_{name}_type = void (*)({types});\n\
+             template <class> struct warpsmith_{name}_fits {{ static constexpr bool ws_value = false; }};\n\
+             template <> struct warpsmith_{name}_fits<warpsmith_{name}_type> {{ static constexpr bool ws_value = true; }};\n\
+             static_assert(warpsmith_{name}_fits<decltype(&{name})>::ws_value, \"{name} must be exactly: {declaration}\");\n\
              extern \"C\" __attribute__((visibility(\"default\")))\n\
-             int {LAUNCH_SYMBOL}(void* ws_scalars, void* const* ws_tensors, void* ws_stream) {{\n\
-             ((warpsmith_run)&run)({values});\n\
+             int {symbol}(void* ws_scalars, void* const* ws_tensors, void* ws_stream) {{\n\
+             ((warpsmith_{name}_type)&{name})({values});\n\
              return cudaGetLastError();\n\
              }}\n",
-            includes = self.includes(),
+            name = function.name(),
             types = types.join(", "),
-            signature = self.signature().trim_start_matches("extern \"C\" "),
+            declaration = self.declaration(function),
             values = values.join(", "),
         )
     }
 
-    fn parameters(&self) -> Vec<Parameter> {
+    fn parameters(&self, function: Function) -> Vec<Parameter> {
+        let is_run = function == Function::Run;
         let (mut tensors, mut scalars) = (0.., 0..);
         let mut scalar =
             |slot: &str| format!("(({slot}*)ws_scalars)[{}]", scalars.next().unwrap_or(0));
@@ -81,7 +122,7 @@ impl Definition {
                 value,
             })
         };
-        for (name, operand, is_input) in self.operands() {
+        for (name, operand, is_input) in self.operands().filter(|(.., input)| is_run || *input) {
             let element = operand.dtype.c_type();
             if operand.shape.is_none() {
                 let slot = if operand.dtype.format().is_some() {
@@ -91,7 +132,7 @@ impl Definition {
                 };
                 add(element.to_owned(), name, scalar(slot));
             } else {
-                let constness = if is_input && !operand.in_place {
+                let constness = if is_run && is_input && !operand.in_place {
                     "const "
                 } else {
                     ""
@@ -105,6 +146,10 @@ impl Definition {
         }
         for axis in self.variable_axes() {
             add("int64_t".to_owned(), axis, scalar("int64_t"));
+        }
+        if !is_run {
+            add("uint64_t".to_owned(), "seed", scalar("int64_t"));
+            add("int32_t".to_owned(), "variant", scalar("int64_t"));
         }
         add("cudaStream_t".to_owned(), "stream", "ws_stream".to_owned());
         parameters

@@ -57,6 +57,8 @@ pub enum Fill {
     },
     /// By Python, once.
     Constant,
+    /// Zeros, for a CUDA reference's `prepare` to overwrite at each draw.
+    Prepared,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -180,8 +182,8 @@ impl Workload {
             scalars,
             reduction_length: evaluate(&definition.reduction_length)?.map(|length| length.max(1.0)),
             contracted_length: contracted_length(definition, &axes),
-            flops: evaluate(&definition.flops)?,
-            bytes: evaluate(&definition.bytes)?
+            flops: evaluate(&line.flops)?.or(evaluate(&definition.flops)?),
+            bytes: (evaluate(&line.bytes)?.or(evaluate(&definition.bytes)?))
                 .unwrap_or_else(|| tensors.iter().map(touched).sum()),
             tensors,
             arguments,
@@ -331,6 +333,7 @@ fn fill(dtype: Dtype, generator: &Generator, axes: &[(String, u64)]) -> Result<F
         (Generator::Normal { deviation }, _) => Fill::Normal(deviation.evaluate(axes)?),
         (Generator::Plain, _) => Fill::Python { plain: true },
         (Generator::Custom, _) => Fill::Python { plain: false },
+        (Generator::Prepared, _) => Fill::Prepared,
         (Generator::Fixed | Generator::Safetensors { .. }, _) => Fill::Constant,
         (Generator::Bernoulli { p }, _) => Fill::Bernoulli(*p),
         (Generator::Offsets { total }, _) => Fill::Offsets(size(total.evaluate(axes)?)? as f64),

@@ -33,6 +33,9 @@ pub struct Trial {
     pub reason: Option<String>,
     #[serde(flatten)]
     pub score: Option<Score>,
+    /// What it was timed against.
+    #[serde(skip)]
+    pub baseline: String,
     /// How long the whole run took, and how much of that was spent in the kernel.
     #[serde(skip)]
     pub elapsed_s: f64,
@@ -103,6 +106,7 @@ impl Bench for LabBench<'_> {
             kernel_s: run.workloads.iter().map(in_kernel).sum(),
             elapsed_s: run.elapsed_s,
             run_id: run.run_id,
+            baseline: run.baseline,
             setting: setting.clone(),
             verdict: run.verdict,
             reason: (!passed).then_some(run.reason),

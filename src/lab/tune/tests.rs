@@ -59,6 +59,7 @@ impl Bench for Model<'_> {
         let baseline_us = baseline_us.map_err(|_| Error::bad_input("the baseline failed"))?;
         let outcome = time(setting);
         Ok(Trial {
+            baseline: String::new(),
             run_id: format!("run-{}", self.runs.fetch_add(1, Ordering::Relaxed)),
             setting: setting.clone(),
             verdict: outcome.err().unwrap_or(Verdict::Passed),

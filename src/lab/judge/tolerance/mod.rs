@@ -21,6 +21,11 @@ const MOST_TRUNCATED_TERMS: f64 = 65536.0;
 const INTEGER_CAP: f64 = 0.25;
 /// Up to here FP32 holds fractions, so that a whole number is no accident.
 const MOST_EXACT: f64 = (1 << 22) as f64;
+/// Narrowing a row's weights to BF16 errs by 0.0017 of its root mean square, with a long tail where
+/// a few weights dominate. Twice the usual allowance still refused a kernel that rescales lazily.
+const WEIGHTED_ROW_FACTOR: f64 = 3.0;
+/// The least scale of a weighted row, as a share of the whole output's. A row may cancel by chance.
+const LEAST_ROW_SHARE: f64 = 1.0 / 8.0;
 
 /// On random data, errors that are each allowed must not all be large: the root mean square of
 /// error over tolerance is held to this. It catches a wrong scale of 1% in BF16.
@@ -43,6 +48,8 @@ pub struct Tolerance {
     scale: f64,
     cap: f64,
     floor: f64,
+    /// If not 0, `scale` is raised to the root mean square of each element's own row.
+    by_row: i64,
 }
 
 /// What the tolerance of one output depends on, for a whole workload.
@@ -52,6 +59,8 @@ pub struct Model {
     pub precision: Precision,
     /// Whether the problem declares that precision, and so lets values be narrowed to it.
     pub may_narrow: bool,
+    /// Whether each row is a weighted sum of rows, whose error follows that row's own size.
+    pub weighted_rows: bool,
     pub reduction_length: f64,
     /// Whether the problem sums over an axis that the output lacks, as tensor cores do.
     pub contracts: bool,
@@ -116,12 +125,18 @@ impl Model {
             } else {
                 0.0
             };
+        let scale = (expected.sum_of_squares / count as f64)
+            .sqrt()
+            .max(amplitude * usual_scale);
         Tolerance {
             rounding: roundings * format.roundoff,
             accumulation,
-            scale: (expected.sum_of_squares / count as f64)
-                .sqrt()
-                .max(amplitude * usual_scale),
+            scale: if self.weighted_rows {
+                LEAST_ROW_SHARE * scale
+            } else {
+                scale
+            },
+            by_row: self.weighted_rows.into(),
             cap: if integral { INTEGER_CAP } else { f64::INFINITY },
             floor: format.underflow,
         }
@@ -130,7 +145,11 @@ impl Model {
     /// What multiplying at the declared precision loses, beyond what the output's rounding covers.
     fn input_error(&self) -> f64 {
         // A narrow output's inputs are narrow already, so only intermediate values lose anything.
-        let factor = if self.dtype.bytes() >= 4 { 4.0 } else { 1.0 };
+        let factor = match (self.dtype.bytes(), self.weighted_rows) {
+            (4.., _) => 4.0,
+            (_, true) => WEIGHTED_ROW_FACTOR,
+            _ => 1.0,
+        };
         match self.precision {
             // Both operands may be cut, not rounded, to ten bits.
             Precision::Tf32 => 1.0 / 256.0,

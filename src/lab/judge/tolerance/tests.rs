@@ -37,6 +37,7 @@ fn passes(precision: Precision, data: Data, length: usize, expected: f64, actual
         dtype: Dtype::Float32,
         precision,
         may_narrow: true,
+        weighted_rows: false,
         reduction_length: length as f64,
         contracts: true,
         reference_error: None,
