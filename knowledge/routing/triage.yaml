@@ -46,6 +46,12 @@ facts:
     type: choice
     question: If it is a matrix product that runs no MMA instruction, are its inputs narrow (16 bits or fewer) or fp32?
     values: [narrow, fp32]
+  intensity:
+    type: number
+    question: How many operations does the problem need for each byte that it must move (its FLOPs over the size of its tensors)?
+  reloads:
+    type: number
+    question: How many bytes do its loads and stores ask for, for each that the problem must move (32 times memory_l2_theoretical_sectors_global_ideal, over the size of its tensors)?
   duration_us:
     type: number
     question: How many microseconds does the kernel take (gpu__time_duration.sum)?
@@ -157,6 +163,10 @@ nodes:
     - when: {blocks_per_sm: {given: true, at_most: 0.1}}
       because: &idle the grid has {blocks_per_sm} blocks for each SM, so most SMs get none
       next: too-few-blocks
+    - next: light-arithmetic
+  light-arithmetic:
+    # An H100's CUDA cores do 20 operations while memory moves a byte, so below that tensor cores are not what is missing.
+    - {when: {intensity: {given: true, at_most: 16}}, next: atomics}
     - next: narrow-product
   narrow-product:
     - when: {scalar_matmul: {given: true}}
@@ -183,12 +193,25 @@ nodes:
     - when: {bank_conflict_percent: {given: true, above: 60}}
       because: "{bank_conflict_percent}% of the shared wavefronts are excess"
       next: bank-conflicts
+    - next: lone-producer
+  lone-producer:
+    # Where tensor cores do the work, most other instructions are those of the one thread that feeds them.
+    - {when: {tensor_percent: {given: true, above: 25}}, next: reloading}
     - next: busy-lanes
   busy-lanes:
     # Two equal paths give 16 or a little more, and the tuned lanes 27 or more.
     - when: {active_lanes: {given: true, at_most: 22}, sm_percent: {given: true, above: 30}, dram_percent: {given: true, at_most: 65}}
       because: &lanes the average instruction runs on {active_lanes} of a warp's 32 threads
       next: divergence
+    - next: reloading
+  reloading:
+    # Reading a row twice, or a norm's weights once a row, gives 1.5. Reading a vector beside each row of a matrix gives 2 or more.
+    - when: {reloads: {given: true, above: 1.8}, intensity: {given: true, at_most: 16}, dram_percent: {given: true, at_most: 65}}
+      because: &reloads the problem is bound by its bytes, and the kernel asks for {reloads} times as many
+      next: repeated-loads
+    - when: {reloads: {given: true, above: 1.8}, intensity: {given: true, at_most: 16}, dram_percent: {given: true, above: 65}, excess_sectors_percent: {given: true, above: 30}}
+      because: *reloads
+      next: repeated-loads
     - next: sectors
   sectors:
     # A run that is merely misaligned has 20% in excess; a stride of two has 50%.
@@ -222,6 +245,9 @@ nodes:
     - when: {blocks_per_sm: {given: true, at_most: 0.3}}
       because: *idle
       next: too-few-blocks
+    - next: light-fp32
+  light-fp32:
+    - {when: {intensity: {given: true, at_most: 16}}, next: short-copy}
     - next: fp32-product
   fp32-product:
     - when: {scalar_matmul: {given: true}}
@@ -255,9 +281,20 @@ nodes:
     - when: {waves: {given: true, above: 2, at_most: 2.2}}
       because: "{waves} waves leave the third mostly empty"
       next: tail-effect
-    - next: tensor-work
+    - next: streaming-product
 
   # Which unit is busy.
+  streaming-product:
+    # Tensor cores do 150 to 300 operations while memory moves a byte, so at 100 they must idle.
+    - when: {intensity: {given: true, at_most: 100}, tensor_percent: {given: true, above: 2}}
+      next: streaming-work
+    - next: tensor-work
+  streaming-work:
+    - when: {sm_percent: {given: true, above: 70}}
+      because: at {intensity} operations a byte the problem is bound by memory, yet the SMs run at {sm_percent}% of their peak
+      next: busy-with
+    - because: at {intensity} operations a byte the problem is bound by memory, so idle tensor cores are no fault
+      next: low-memory-bandwidth
   tensor-work:
     # A kernel with no MMA can show 1%, from the HFMA2 with which the compiler sets registers.
     - when: {tensor_percent: {given: true, above: 2}}
@@ -393,6 +430,12 @@ leaves:
     scope: warp
     lanes: [{name: probe_coalescing}]
     how: Put threadIdx.x on the contiguous axis, for stores as well as loads. Where the two disagree, turn a tile in shared memory.
+  repeated-loads:
+    scope: block
+    lanes: [{name: probe_shared_memory_cache}]
+    how: >-
+      Find the operand that many warps load again, such as the vector of a matrix-vector product, or the
+      keys that several heads share. Load it once, into registers or shared memory, and use it for several rows or heads.
   too-many-accesses:
     scope: block
     lanes: [{name: probe_shared_memory_cache}]
@@ -532,7 +575,7 @@ skills:
     when: {strategy: [uncoalesced-access, low-memory-bandwidth]}
     why: A warp pays for every 32-byte sector that it touches, used or not.
   - id: skill-shared-memory-cache
-    when: {strategy: [uncoalesced-access, too-many-accesses]}
+    when: {strategy: [uncoalesced-access, repeated-loads, too-many-accesses]}
     why: A shared tile is loaded once, coalesced, and then read in any order.
   - id: skill-vectorized-access
     when: {strategy: misaligned-address}
@@ -614,7 +657,7 @@ skills:
     when: {strategy: [fma-bound, no-tensor-cores, low-tensor-utilization]}
     why: It has the rates, types and shapes of each instruction.
   - id: skill-ilp
-    when: {strategy: [fma-bound, too-many-accesses]}
+    when: {strategy: [fma-bound, repeated-loads, too-many-accesses]}
     why: Several outputs a thread reuse each operand that it loads.
   - id: skill-wgmma-ptx
     when: {strategy: [no-tensor-cores, low-tensor-utilization], has_wgmma: true}

@@ -361,6 +361,16 @@ fn counters_name_each_planted_fault_and_spare_the_tuned_lanes() {
             at("gemm_f16", "2048x2048x2048"),
         ),
         fault(
+            "gemv",
+            "loaded many times",
+            at("gemm_bf16_nt", "1x14336x4096"),
+        ),
+        fault(
+            "skinny_mma",
+            "Low memory bandwidth",
+            at("gemm_bf16_nt", "32x14336x4096"),
+        ),
+        fault(
             "tile_transpose",
             "bank conflicts",
             json!({"problem": "transpose_f32", "defines": ["PAD=0"]}),

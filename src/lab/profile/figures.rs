@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use super::launches::DURATION;
 use super::{Access, Instruction, Launch, Listing, Space};
+use crate::lab::problem::Workload;
 
 /// The facts that are one metric each. Every card from Turing to Blackwell has these.
 const DIRECT: [(&str, &str); 9] = [
@@ -77,11 +78,28 @@ const STALLS: [&str; 15] = [
 const PRODUCT_REUSE: f64 = 6.0;
 /// The least share of its instructions that multiply. The naive loop has about one in ten.
 const PRODUCT_MULTIPLIES: f64 = 0.05;
+/// The share of a problem's bytes that its large operands have at least, beside scales and outputs.
+const MOST_OF_THE_BYTES: f64 = 0.75;
 
 /// Facts by name, each with the metrics that it was worked out from. None is a guess: a fact whose
 /// metrics are missing is absent.
 #[derive(Default)]
 pub struct Figures(IndexMap<&'static str, (Value, String)>);
+
+/// What a problem needs at the profiled shape, whatever the kernel does.
+#[derive(Clone, Copy)]
+pub struct Work {
+    /// Absent if the problem does not declare them.
+    pub flops: Option<f64>,
+    pub bytes: f64,
+}
+
+impl Work {
+    pub fn of(workload: &Workload) -> Self {
+        let (flops, bytes) = (workload.flops, workload.bytes);
+        Self { flops, bytes }
+    }
+}
 
 /// What to ask ncu for, besides the sections LaunchStats and SourceCounters.
 pub(super) fn metrics() -> String {
@@ -125,6 +143,11 @@ impl Figures {
         }
     }
 
+    pub fn add_work(&mut self, launch: &Launch, listing: &Listing, work: Work) {
+        self.add_intensity(launch, listing, work);
+        self.add_reloads(launch, listing, work.bytes);
+    }
+
     pub fn number(&self, fact: &str) -> Option<f64> {
         self.0.get(fact)?.0.as_f64()
     }
@@ -141,6 +164,43 @@ impl Figures {
     pub fn evidence(&self, fact: &str) -> Option<String> {
         let (value, source) = self.0.get(fact)?;
         Some(format!("{fact} = {} ({source})", crate::text::plain(value)))
+    }
+
+    /// A problem that declares no operations needs at most those that this kernel did. The kernel
+    /// may be one of several, so they are then set against the bytes that it moved, if fewer.
+    fn add_intensity(&mut self, launch: &Launch, listing: &Listing, work: Work) -> Option<()> {
+        let (whose, flops, bytes) = match work.flops {
+            Some(flops) => ("problem's", flops, work.bytes),
+            None if listing.is_empty() => return None,
+            None => {
+                let flops = listing.sum(|e| e.threads * e.instruction.flops());
+                ("kernel's", flops, work.bytes.min(dram_bytes(launch)?))
+            }
+        };
+        let source = format!("the {whose} {flops:.0} operations, for {bytes:.0} bytes");
+        self.add("intensity", flops / bytes, source);
+        Some(())
+    }
+
+    /// Absent unless well-coalesced accesses cover the problem's bytes, and those that memory
+    /// moved. Until they do, the large operand is itself strided, which is the first thing to mend.
+    fn add_reloads(&mut self, launch: &Launch, listing: &Listing, bytes: f64) -> Option<()> {
+        let ideal = launch.metric(&format!("{SECTORS}_ideal"))?;
+        let streamed = listing.sum(|e| {
+            let fetched = e.ideal_sectors * SECTOR_BYTES;
+            let is_broadcast = e.threads * e.instruction.width() as f64 >= 2.0 * fetched;
+            let is_strided = 2.0 * e.excess_sectors > e.ideal_sectors;
+            if is_broadcast || is_strided {
+                0.0
+            } else {
+                fetched
+            }
+        });
+        if streamed >= MOST_OF_THE_BYTES * bytes.max(dram_bytes(launch)?) {
+            let source = format!("{SECTORS}_ideal {ideal}, for the problem's {bytes:.0} bytes");
+            self.add("reloads", ideal * SECTOR_BYTES / bytes, source);
+        }
+        Some(())
     }
 
     fn add_grid(&mut self, launch: &Launch) -> Option<()> {

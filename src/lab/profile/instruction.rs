@@ -85,6 +85,33 @@ impl Instruction {
         self.opcode().ends_with("MMA")
     }
 
+    /// Each thread's share of the operations of its multiply-adds. Infinite for an MMA whose text
+    /// gives no shape.
+    pub fn flops(&self) -> f64 {
+        if !self.is_tensor() {
+            let pairs = if self.is_half() { 2.0 } else { 1.0 };
+            return 2.0 * pairs * f64::from(self.is_scalar_multiply() || self.opcode() == "DFMA");
+        }
+        let threads = if self.opcode().ends_with("GMMA") {
+            128.0
+        } else {
+            32.0
+        };
+        // A warp's shape is written with no separators: 16816 is 16 by 8 by 16.
+        let products = |shape: &str| match shape.strip_prefix("168").or(shape.strip_prefix("88")) {
+            _ if shape.contains('x') => shape
+                .split('x')
+                .map(|size| size.parse::<f64>().ok())
+                .product(),
+            Some(k) => {
+                Some(if shape.starts_with('1') { 128.0 } else { 64.0 } * k.parse::<f64>().ok()?)
+            }
+            None => None,
+        };
+        let products = self.mnemonic().split('.').find_map(products);
+        2.0 * products.unwrap_or(f64::INFINITY) / threads
+    }
+
     pub fn is_bulk_copy(&self) -> bool {
         ["UTMALDG", "UTMASTG", "UTMAREDG", "UBLKCP", "UBLKRED"].contains(&self.opcode())
     }
@@ -117,6 +144,19 @@ mod tests {
         let zeroing = of("HFMA2.MMA R0, -RZ, RZ, 0, 0");
         assert!(!zeroing.is_tensor() && !zeroing.is_scalar_multiply());
         assert!(of("HGMMA.64x256x16.F32.BF16 R24").is_tensor());
+        let multiplies = [
+            "FADD R0",
+            "FFMA R0",
+            "HFMA2.BF16_V2 R0",
+            "HMMA.16816.F32.BF16 R0",
+            "DMMA.884 R0",
+            "HGMMA.64x256x16.F32.BF16 R24",
+            "UTCHMMA gdesc[UR4]",
+        ];
+        assert_eq!(
+            multiplies.map(|text| of(text).flops()),
+            [0.0, 2.0, 4.0, 128.0, 16.0, 4096.0, f64::INFINITY]
+        );
         assert_eq!(of("REDUX.MIN.S32 UR4, R0").access(), None);
     }
 }

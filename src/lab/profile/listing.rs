@@ -24,6 +24,7 @@ pub struct Executed {
     pub threads: f64,
     /// How often the sampler found a warp waiting at it.
     pub samples: f64,
+    pub ideal_sectors: f64,
     pub excess_sectors: f64,
     pub excess_wavefronts: f64,
     /// Several if it was inlined: the function's line, and that of each call.
@@ -79,6 +80,7 @@ impl Listing {
                         warps,
                         threads: count("Predicated-On Thread Instructions Executed"),
                         samples: count("# Samples"),
+                        ideal_sectors: count("L2 Theoretical Sectors Global Ideal"),
                         excess_sectors: excess(
                             "L2 Theoretical Sectors Global",
                             "L2 Theoretical Sectors Global Ideal",

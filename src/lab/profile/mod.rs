@@ -17,7 +17,7 @@ mod sass;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use figures::Figures;
+pub use figures::{Figures, Work};
 pub use filter::KernelFilter;
 pub use instruction::{Access, Instruction, Space};
 pub use instrument::Instrument;

@@ -47,6 +47,12 @@ pub fn cause(leaf: &str) -> Option<Cause> {
             &["dram_percent", "l1_percent"],
             |executed| executed.excess_sectors,
         ),
+        "repeated-loads" => fault(
+            "The same data loaded many times",
+            &["reloads", "excess_sectors_percent", "overfetch"],
+            &["intensity", "dram_percent", "l1_percent"],
+            |executed| executed.ideal_sectors + executed.excess_sectors,
+        ),
         "bank-conflicts" => fault(
             "Shared-memory bank conflicts",
             &["bank_conflict_percent"],

@@ -5,7 +5,7 @@ use super::machine_code::{local_evidence, local_title};
 use super::reply::{Bound, Finding, Kernel, MOST_FINDINGS, Reply};
 use crate::error::Result;
 use crate::lab::KernelResources;
-use crate::lab::profile::{Access, Figures, Profile, Studied};
+use crate::lab::profile::{Access, Figures, Profile, Studied, Work};
 use crate::routing::Decision;
 
 /// From this percentage of its peak on, a unit is what bounds the kernel.
@@ -21,7 +21,13 @@ const UNITS: [(&str, &str, Bound); 4] = [
     ("sm_percent", "the SMs' pipes", Bound::Compute),
 ];
 
-pub fn diagnose(profile: Profile, compiled: &[KernelResources], reply: &mut Reply) -> Result<()> {
+/// `work` is absent for a program, whose problem is not known.
+pub fn diagnose(
+    profile: Profile,
+    compiled: &[KernelResources],
+    work: Option<Work>,
+    reply: &mut Reply,
+) -> Result<()> {
     let launches: usize = profile.kernels.iter().map(|kernel| kernel.launches).sum();
     let mut ranked = Vec::new();
     let mut kernels = Vec::new();
@@ -39,6 +45,9 @@ pub fn diagnose(profile: Profile, compiled: &[KernelResources], reply: &mut Repl
         let is_longest = reply.assessment.is_none();
         let resources = compiled.iter().find(|kernel| kernel.symbol == time.symbol);
         let mut figures = Figures::of(&studied.launch, &studied.listing);
+        if let Some(work) = work {
+            figures.add_work(&studied.launch, &studied.listing, work);
+        }
         // Where the instructions were counted, a spill that never runs is known to be harmless.
         if let Some(resources) = resources.filter(|_| studied.listing.is_empty()) {
             figures.add(

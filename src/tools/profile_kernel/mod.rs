@@ -20,7 +20,7 @@ use crate::config::Seconds;
 use crate::error::{Kind, Result};
 use crate::hardware;
 use crate::lab::Product;
-use crate::lab::profile::{Built, Check, KernelFilter, Watched};
+use crate::lab::profile::{Built, Check, KernelFilter, Watched, Work};
 use crate::task::Task;
 use crate::text;
 
@@ -113,7 +113,8 @@ impl Tool for ProfileKernel {
             Mode::Ncu => {
                 let watched = app.lab.profile(&built, &filter, task)?;
                 if let Some(profile) = reply.take(watched) {
-                    counters::diagnose(profile, &built.build.report.kernels, &mut reply)?;
+                    let work = built.target.workloads().first().map(Work::of);
+                    counters::diagnose(profile, &built.build.report.kernels, work, &mut reply)?;
                 }
             }
             Mode::Memcheck | Mode::Racecheck => {

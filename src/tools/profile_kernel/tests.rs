@@ -5,7 +5,7 @@ use std::fs;
 use super::reply::{Bound, Reply, Status};
 use super::{Mode, counters, hazards, machine_code, render};
 use crate::lab::profile::{
-    Function, KernelTime, Launch, Listing, Places, Profile, SanitizerLog, Studied,
+    Function, KernelTime, Launch, Listing, Places, Profile, SanitizerLog, Studied, Work,
 };
 
 fn data(name: &str) -> Option<String> {
@@ -13,7 +13,7 @@ fn data(name: &str) -> Option<String> {
 }
 
 /// `edit` may change the launches first.
-fn profile_with(name: &str, edit: impl FnOnce(&mut Vec<Launch>)) -> Reply {
+fn profile_with(name: &str, work: Option<Work>, edit: impl FnOnce(&mut Vec<Launch>)) -> Reply {
     let mut launches = Launch::parse(&data(&format!("ncu/{name}.raw.csv")).unwrap());
     edit(&mut launches);
     let page = data(&format!("ncu/{name}.source.csv")).unwrap_or_default();
@@ -33,12 +33,12 @@ fn profile_with(name: &str, edit: impl FnOnce(&mut Vec<Launch>)) -> Reply {
         name: name.to_owned(),
         ..Reply::default()
     };
-    counters::diagnose(profile, &[], &mut reply).unwrap();
+    counters::diagnose(profile, &[], work, &mut reply).unwrap();
     reply
 }
 
 fn profile(name: &str) -> Reply {
-    profile_with(name, |_| {})
+    profile_with(name, None, |_| {})
 }
 
 fn sanitize(mode: Mode, log: &str) -> Reply {
@@ -175,8 +175,58 @@ fn untuned_products_get_ranked_findings() {
 }
 
 #[test]
+fn the_advice_for_a_product_with_few_rows_follows_its_bytes() {
+    let (n, k) = (14336.0, 4096.0);
+    // Each has the finding for a program, whose problem is not known, and then the right one.
+    for (name, m, uninformed, informed) in [
+        (
+            "reloaded_vector",
+            1.0,
+            "uncoalesced-access",
+            "repeated-loads",
+        ),
+        (
+            "strided_gemv",
+            1.0,
+            "uncoalesced-access",
+            "uncoalesced-access",
+        ),
+        (
+            "skinny_mma",
+            32.0,
+            "low-tensor-utilization",
+            "low-memory-bandwidth",
+        ),
+    ] {
+        assert_eq!(causes(&profile(name))[0], uninformed, "{name}");
+        for flops in [Some(2.0 * m * n * k), None] {
+            let bytes = 2.0 * (m * k + n * k + m * n);
+            let reply = profile_with(name, Some(Work { flops, bytes }), |_| {});
+            let shown = render::markdown(&reply, 10_000);
+            assert_eq!(causes(&reply)[0], informed, "{shown}");
+            assert!(!shown.contains("wgmma"), "{shown}");
+            assert_eq!(
+                shown.contains("Uncoalesced"),
+                name == "strided_gemv",
+                "{shown}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_large_product_is_still_sent_to_the_tensor_cores() {
+    let side: f64 = 2048.0;
+    for flops in [Some(2.0 * side.powi(3)), None] {
+        let bytes = 6.0 * side * side;
+        let reply = profile_with("scalar_gemm", Some(Work { flops, bytes }), |_| {});
+        assert_eq!(causes(&reply), ["no-tensor-cores"]);
+    }
+}
+
+#[test]
 fn many_short_launches_are_a_finding_and_one_is_not() {
-    let reply = profile_with("hopper_wgmma_bf16_1024", |launches| {
+    let reply = profile_with("hopper_wgmma_bf16_1024", None, |launches| {
         *launches = vec![launches[0].clone(); 50]
     });
     assert_eq!(causes(&reply), ["launch-overhead"]);
@@ -195,6 +245,16 @@ fn a_full_memory_is_a_fault_only_if_its_bytes_are_waste() {
         [leaf(2.0), leaf(1.0)],
         ["uncoalesced-access", "at-roofline"]
     );
+}
+
+#[test]
+fn a_lone_producer_is_not_divergence() {
+    let mut facts = serde_json::json!({"duration_us": 17.7, "dram_percent": 63.2, "sm_percent": 40.8, "active_lanes": 20.9});
+    for (tensor_percent, leaf) in [(40.8, "near-roofline"), (0.0, "divergence")] {
+        facts["tensor_percent"] = tensor_percent.into();
+        let decision = super::causes::decide("slow", facts.as_object().unwrap());
+        assert_eq!(decision.unwrap().unwrap().strategy, leaf);
+    }
 }
 
 #[test]
