@@ -51,6 +51,10 @@ impl Lab {
         task: &Task,
     ) -> Result<Build> {
         match code {
+            Code::Lane(lane) if lane.is_python() => {
+                let own = self.candidate(Code::Lane(lane), options.clone())?;
+                self.compile_source(&own.source, &own.options, product, task)
+            }
             Code::Lane(lane) => self.build(self.lane_recipe(lane, options, task)?, task),
             Code::Source(source) => self.compile_source(source, options, product, task),
         }

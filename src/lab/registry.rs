@@ -137,6 +137,11 @@ impl Lane {
         (self.compile.as_ref()).is_some_and(|compile| compile.uses(Placeholder::Hipcc))
     }
 
+    /// Whether it is a candidate in Triton or PyTorch, which needs no commands.
+    pub fn is_python(&self) -> bool {
+        self.source.ends_with(".py") && self.compile.is_none() && self.run.is_none()
+    }
+
     pub fn is_runnable(&self) -> bool {
         self.run.is_some()
     }

@@ -74,7 +74,10 @@ impl Tool for CompileKernel {
             ok: build.ok,
             cached: build.cached,
             name: code.name().to_owned(),
-            is_python: matches!(&code, Code::Source(source) if source.is_python()),
+            is_python: match &code {
+                Code::Source(source) => source.is_python(),
+                Code::Lane(lane) => lane.is_python(),
+            },
             is_hip: code.is_hip(),
             diagnostics: build.report.diagnostics,
             kernels: build.report.kernels,

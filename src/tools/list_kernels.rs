@@ -321,7 +321,10 @@ impl Source {
             .filter_map(|file| file.rsplit('/').next())
             .collect();
         let mut out = format!("**{}**: {}\n", lane.name, lane.description);
-        out += &markdown::fence("", &format!("{}\n{}", lane.compile_cmd, lane.run_cmd));
+        let commands = format!("{}\n{}", lane.compile_cmd, lane.run_cmd);
+        if !commands.trim().is_empty() {
+            out += &markdown::fence("", &commands);
+        }
         out += &format!(
             "Files, to read with `file`: {}\n\n",
             crate::text::clip(&names.join(", "), 500)
@@ -330,7 +333,11 @@ impl Source {
             "{}, lines {start_line}-{end_line} of {total_lines}:\n",
             self.path
         );
-        out += &markdown::fence("cuda", &self.excerpt.text);
+        let is_python = self.path.ends_with(".py");
+        out += &markdown::fence(
+            if is_python { "python" } else { "cuda" },
+            &self.excerpt.text,
+        );
         out + &match self.excerpt.next_line {
             Some(line) => format!("\nThere is more. Next: repeat with start_line={line}"),
             None if lane.compile_cmd.contains("{hipcc}") => format!(
