@@ -1,211 +1,116 @@
-// The host's side: choose a tiling and a split of K for the shape, describe the matrices, launch.
+// The host's side: weigh the three kernels' plans for the shape, and launch the cheapest.
 #pragma once
 
 #include <cuda_runtime.h>
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstdint>
 #include <cstdio>
 #include <limits>
-#include <tuple>
+#include <map>
+#include <vector>
 
 #include "check.cuh"
 #include "config.cuh"
+#include "correction.cuh"
 #include "cost_model.cuh"
+#include "elastic/launch.cuh"
+#include "few_rows.cuh"
+#include "fixed.cuh"
+#include "launch.cuh"
 #include "options.cuh"
-#include "padding.cuh"
-#include "roles.cuh"
-#include "schedule.cuh"
-#include "scratch.cuh"
-#include "tensor_map.cuh"
+#include "plan.cuh"
+#include "plan_options.cuh"
 
 namespace hopper_wgmma {
 namespace {
 
-// Each is a kernel of its own.
-// Clusters of four and eight leave some SMs unused, and suit rows that straddle cache lines.
-using Tilings = std::tuple<Tiling<128, 256, 2>,     // 0: the fewest loads for each multiply
-                           Tiling<128, 256, 1>,     // 1: for tile rows that do not pair up
-                           Tiling<128, 192, 2>,     // 2: where 256 leaves SMs idle
-                           Tiling<128, 192, 2, 2>,  // 3
-                           Tiling<128, 160, 2>,     // 4
-                           Tiling<128, 160, 2, 2>,  // 5
-                           Tiling<128, 128, 1>,     // 6
-                           Tiling<128, 128, 2>,     // 7
-                           Tiling<128, 128, 2, 4>,  // 8
-                           Tiling<128, 64, 1>,      // 9: fills the chip from a million elements
-                           Tiling<64, 128, 1>,      // 10: for few rows
-                           Tiling<64, 64, 1>>;      // 11: the shortest way through a tiny problem
-
-template <typename Ops>
-struct Problem {
-  const typename Ops::Element* a;
-  const typename Ops::Element* b;
-  typename Ops::Output* c;
-  int m;
-  int n;
-  int k;
-};
-
-// `shape` must outlive the result, which points to it.
-template <typename Cfg>
-cudaLaunchConfig_t launch_config(int clusters, int cluster_size, cudaLaunchAttribute& shape) {
-  shape.id = cudaLaunchAttributeClusterDimension;
-  shape.val.clusterDim = {static_cast<unsigned>(cluster_size), 1, 1};
-  cudaLaunchConfig_t launch = {};
-  launch.gridDim = clusters * cluster_size;
-  launch.blockDim = Cfg::kThreads;
-  launch.dynamicSmemBytes = Cfg::kSharedBytes;
-  launch.attrs = &shape;
-  launch.numAttrs = 1;
-  return launch;
+constexpr bool is_allowed(Kernel kernel) {
+  if (TILING >= 0) return kernel == Kernel::kFixed;
+  return KERNEL < 0 || KERNEL == static_cast<int>(kernel);
 }
 
-// Readies the kernel for the current device and returns how many clusters run at a time, asking
-// only once. The SM count would not tell: a cluster cannot span two of the chip's groups of SMs.
-template <typename Cfg>
-int resident_clusters(int cluster_size) {
-  thread_local int ready_device = -1;
-  thread_local std::array<int, kMaxClusterSize + 1> counts;
-  const int device = current_device();
-  if (device != ready_device) {
-    check(cudaFuncSetAttribute(gemm_kernel<Cfg>, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                               Cfg::kSharedBytes),
-          "prepare the kernel, which needs compute capability 9.0");
-    counts.fill(-1);
-    ready_device = device;
-  }
-  if (counts[cluster_size] < 0) {
-    cudaLaunchAttribute shape = {};
-    const cudaLaunchConfig_t launch = launch_config<Cfg>(1, cluster_size, shape);
-    check(cudaOccupancyMaxActiveClusters(&counts[cluster_size], gemm_kernel<Cfg>, &launch),
-          "count the resident clusters");
-  }
-  return counts[cluster_size];
+inline bool is_allowed(const Plan& plan) {
+  return (TILE_M == 0 || plan.tile_m == TILE_M) && (TILE_N == 0 || plan.tile_n == TILE_N) &&
+         (CLUSTER_M == 0 || plan.down == CLUSTER_M) &&
+         (CLUSTER_N == 0 || plan.across == CLUSTER_N) &&
+         (SWAPPED < 0 || plan.swapped == (SWAPPED > 0)) && (SPLITS == 0 || plan.parts == SPLITS) &&
+         (SUM < 0 || plan.sum == static_cast<Sum>(SUM));
 }
 
-// Never 0, never the same twice, and unlike any data that scratch memory may have held.
-inline uint64_t fresh_token() {
-  static std::atomic<uint64_t> next = 0xffa5'7fc3'0000'0000;  // Its upper half is a NaN in FP32.
-  return next++;
-}
-
-template <typename Cfg>
-void sum_partials(const Params<Cfg>& params, cudaStream_t stream) {
-  cudaLaunchAttribute early = {};
-  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  early.val.programmaticStreamSerializationAllowed = 1;
-  cudaLaunchConfig_t launch = {};
-  launch.gridDim = dim3(params.schedule.jobs() * Cfg::kSharers, Cfg::kTileN / 8);
-  launch.blockDim = Cfg::kConsumerThreads;
-  launch.stream = stream;
-  launch.attrs = &early;
-  launch.numAttrs = 1;
-  check(cudaLaunchKernelEx(&launch, sum_partials_kernel<Cfg>, params.schedule, params.partials,
-                           params.c_matrix),
-        "launch the sum");
-}
-
-template <typename Ops, typename Cfg>
-void launch_tiling(const Problem<Ops>& problem, Split split, int resident, cudaStream_t stream) {
-  using Element = typename Ops::Element;
-  constexpr bool kKMajor = Cfg::kBMajor == Major::kK;
-  const auto [a, b, c, m, n, k] = problem;
-  const Schedule<Cfg> schedule(m, n, k, split, resident);
-  const int64_t partial_tiles =
-      Cfg::kSharers * (schedule.sums_in_memory() ? schedule.clusters() : schedule.slots());
-  const Scratch<float4> partials(partial_tiles * Cfg::kTileM * Cfg::kTileN / 4, stream);
-  const Scratch<uint64_t> flags(schedule.slots() * Cfg::kSharers * Cfg::kConsumerWarps, stream);
-  const int b_cols = kKMajor ? k : n;
-  const Padded<const Element> padded_a({a, m, k, k}, stream);
-  const Padded<const Element> padded_b({b, kKMajor ? n : k, b_cols, b_cols}, stream);
-  const Padded<typename Ops::Output> padded_c({c, m, n, n}, stream);
-  const Params<Cfg> params = {
-      make_tensor_map(padded_a.matrix(), Cfg::kALoadM, Cfg::kTileK),
-      kKMajor ? make_tensor_map(padded_b.matrix(), Cfg::kBBoxN, Cfg::kTileK)
-              : make_tensor_map(padded_b.matrix(), Cfg::kBLoadK, Cfg::kBBoxN),
-      make_tensor_map(padded_c.matrix(), Cfg::kWarpRows, Cfg::kCBoxCols),
-      schedule,
-      padded_c.matrix(),
-      partials.data(),
-      {flags.data(), fresh_token()},
+// Calls visit(plan, launch) for every plan that the macros allow.
+template <typename Ops, typename Visit>
+void for_each_plan(const Shape& shape, Visit visit) {
+  constexpr bool kIs16Bit = sizeof(typename Ops::Element) == 2;
+  const auto offer = [&](const Plan& plan, Launch<Ops> launch) {
+    if (is_allowed(plan)) visit(plan, launch);
   };
-  cudaLaunchAttribute shape = {};
-  cudaLaunchConfig_t launch =
-      launch_config<Cfg>(schedule.clusters(), schedule.cluster_size(), shape);
-  launch.stream = stream;
-  if (schedule.cluster_size() == 1) launch.numAttrs = 0;  // A lone block needs no cluster launch.
-
-  padded_a.copy_in();
-  padded_b.copy_in();
-  check(cudaLaunchKernelEx(&launch, gemm_kernel<Cfg>, params), "launch the kernel");
-  if constexpr (Cfg::kSumsInMemory) {
-    if (schedule.sums_in_memory()) sum_partials(params, stream);
+  if constexpr (is_allowed(Kernel::kFixed)) fixed::for_each_plan<Ops>(shape, offer);
+  if constexpr (is_allowed(Kernel::kElastic) && kIs16Bit) elastic::for_each_plan<Ops>(shape, offer);
+  if constexpr (is_allowed(Kernel::kFewRows) && kIs16Bit && Ops::kBMajor == Major::kK) {
+    few_rows::for_each_plan<Ops>(shape, offer);
   }
-  padded_c.copy_out();
 }
 
 template <typename Ops>
-struct Plan {
-  void (*launch)(const Problem<Ops>&, Split, int resident_clusters, cudaStream_t) = nullptr;
-  int tiling = 0;
-  Split split;
-  int resident_clusters = 0;
-  double cycles = std::numeric_limits<double>::infinity();
+struct Choice {
+  Plan plan;
+  Launch<Ops> launch = nullptr;
+  double nanoseconds = 0;
 };
 
-// Shows `visit` every split of the tilings from number `Index` on, as far as the macros allow.
-template <typename Ops, int Index = 0, typename Visit>
-void for_each_plan(const Problem<Ops>& problem, Visit visit) {
-  if constexpr (TILING < 0 || TILING == Index) {
-    using Cfg = Config<Ops, std::tuple_element_t<Index, Tilings>>;
-    const auto offer = [&](Split split, int resident) {
-      if (resident == 0 || (SPLITS > 0 && split.parts != SPLITS)) return;
-      if (SUM >= 0 && split.sum != static_cast<Sum>(SUM)) return;
-      const Schedule<Cfg> schedule(problem.m, problem.n, problem.k, split, resident);
-      if (!schedule.is_possible()) return;
-      // A split is there to fill idle SMs, not to add waves.
-      if (schedule.clusters() > resident) return;
-      const double cycles = cost::cycles(schedule, problem.m, problem.n, problem.k, resident);
-      visit(Plan<Ops>{launch_tiling<Ops, Cfg>, Index, split, resident, cycles});
-    };
-    const int resident = resident_clusters<Cfg>(Cfg::kSharers);
-    offer({}, resident);
-    for (int parts = 2; parts <= kMaxClusterSize; ++parts) {
-      if (Cfg::kSumsInCluster) offer({Sum::kInCluster, parts}, resident_clusters<Cfg>(parts));
-      offer({Sum::kByOwner, parts}, resident);
-    }
-    for (int parts = 2; Cfg::kSumsInMemory && parts <= resident; ++parts) {
-      offer({Sum::kInMemory, parts}, resident);
-    }
-  }
-  if constexpr (Index + 1 < std::tuple_size_v<Tilings>)
-    for_each_plan<Ops, Index + 1>(problem, visit);
+// The plans that the formulas think likely, in the order of their corrected times.
+template <typename Ops>
+std::vector<Choice<Ops>> shortlist(const Shape& shape) {
+  std::vector<Choice<Ops>> list;
+  for_each_plan<Ops>(shape, [&](const Plan& plan, Launch<Ops> launch) {
+    list.push_back({plan, launch, cost::estimate(shape, plan).total});
+  });
+  if (list.empty()) fail("the macros allow no plan for this shape and device");
+  const auto sooner = [](const auto& x, const auto& y) { return x.nanoseconds < y.nanoseconds; };
+  std::stable_sort(list.begin(), list.end(), sooner);
+  list.resize(std::min<size_t>(list.size(), cost::kMostCorrected));
+  while (list.back().nanoseconds > cost::kFurthestCorrected * list.front().nanoseconds)
+    list.pop_back();
+  for (Choice<Ops>& choice : list) choice.nanoseconds = cost::nanoseconds(shape, choice.plan);
+  std::stable_sort(list.begin(), list.end(), sooner);
+  return list;
 }
 
 template <typename Ops>
-Plan<Ops> choose_plan(const Problem<Ops>& problem) {
-  static_assert(TILING < int{std::tuple_size_v<Tilings>}, "TILING is not an index into Tilings");
-  // Weighing the plans takes longer than a small product does, so the last choice is kept.
-  thread_local std::array<int, 4> last_call = {};
-  thread_local Plan<Ops> plan;
-  const std::array<int, 4> call = {problem.m, problem.n, problem.k, current_device()};
-  if (call == last_call) return plan;
-  last_call = call;
-  plan = {};
-  for_each_plan(problem, [&](const Plan<Ops>& other) {
-    if (other.cycles < plan.cycles) plan = other;
-  });
-  if (plan.launch == nullptr)
-    fail("TILING, SPLITS and SUM allow no plan for this shape and device");
+Choice<Ops> choose(const Shape& shape) {
+  const Choice<Ops> best = shortlist<Ops>(shape).front();
   if constexpr (PRINT_PLAN) {
-    std::fprintf(stderr, "hopper_wgmma: %dx%dx%d TILING=%d SPLITS=%d SUM=%d cycles=%.0f\n",
-                 problem.m, problem.n, problem.k, plan.tiling, plan.split.parts,
-                 static_cast<int>(plan.split.sum), plan.cycles);
+    const Plan& plan = best.plan;
+    std::fprintf(stderr,
+                 "hopper_wgmma: %dx%dx%d KERNEL=%d SWAPPED=%d TILE_M=%d TILE_N=%d CLUSTER_M=%d "
+                 "CLUSTER_N=%d SPLITS=%d SUM=%d, about %.1f us\n",
+                 shape.m, shape.n, shape.k, static_cast<int>(plan.kernel), plan.swapped,
+                 plan.tile_m, plan.tile_n, plan.down, plan.across, plan.parts,
+                 static_cast<int>(plan.sum), best.nanoseconds / 1000);
   }
-  return plan;
+  return best;
+}
+
+// Weighing the plans takes up to half a millisecond, so choices are kept.
+template <typename Ops>
+const Choice<Ops>& choice_for(const Shape& shape) {
+  constexpr size_t kMostKept = 16384;  // A model's few kinds of layer, at thousands of lengths.
+  thread_local std::map<std::array<int, 4>, Choice<Ops>> kept;
+  const std::array<int, 4> call = {shape.m, shape.n, shape.k, current_device()};
+  if (const auto found = kept.find(call); found != kept.end()) return found->second;
+  if (kept.size() == kMostKept) kept.clear();
+  return kept[call] = choose<Ops>(shape);
+}
+
+template <typename Ops>
+Problem<Ops> problem_of(const typename Ops::Element* a, const typename Ops::Element* b,
+                        typename Ops::Output* c, const Shape& shape) {
+  const int b_rows = shape.b_along_k ? shape.n : shape.k;
+  const int b_cols = shape.b_along_k ? shape.k : shape.n;
+  return {
+      {a, shape.m, shape.k, shape.k}, {b, b_rows, b_cols, b_cols}, {c, shape.m, shape.n, shape.n}};
 }
 
 // c[m,n] = a[m,k] times b, which is b[k,n] if MN-major, and the transpose of b[n,k] if K-major.
@@ -220,10 +125,11 @@ void gemm(const In* a, const In* b, Out* c, int64_t m, int64_t n, int64_t k, cud
   if (m == 0 || n == 0) return;
   if (k == 0) return check(cudaMemsetAsync(c, 0, m * n * sizeof(Out), stream), "clear c");
 
-  const Problem<Operands<In, Out, BMajor>> problem = {
-      a, b, c, static_cast<int>(m), static_cast<int>(n), static_cast<int>(k)};
-  const auto plan = choose_plan(problem);
-  plan.launch(problem, plan.split, plan.resident_clusters, stream);
+  using Ops = Operands<In, Out, BMajor>;
+  const Shape shape = {static_cast<int>(m), static_cast<int>(n), static_cast<int>(k), sizeof(In),
+                       BMajor == Major::kK};
+  const Choice<Ops>& choice = choice_for<Ops>(shape);
+  choice.launch(problem_of<Ops>(a, b, c, shape), shape, choice.plan, stream);
 }
 
 }  // namespace

@@ -6,14 +6,20 @@
 //   - One or two consumer warpgroups, 64 rows each, multiply straight from shared memory with
 //     wgmma, and send the previous tile out through TMA while the tensor cores are busy.
 //
-// Shapes: right for any. A cost model picks a tile from 128x256 down to 64x64, and where SMs would
-// be idle it divides K. Parts are summed in a fixed order, so every run gives the same bits.
-// TMA fills ragged edges with zeros and clips the stores. A matrix whose width is not a multiple
-// of 8, or whose address is not a multiple of 16, costs an extra pass through a padded copy.
+// Shapes: right for any. A cost model chooses among three kernels and their plans:
+//   - Fixed tiles, up to 128x256, for the largest products. Where SMs would be idle it divides K.
+//   - An elastic tile, cut at run time so that the tiles fill the SMs, for most others.
+//   - Plain loads and mma.sync for up to 8 rows, if b is stored as [n,k].
+// Parts of K are summed in a fixed order, so every run gives the same bits. A matrix whose width is
+// not a multiple of 8, or whose address is not a multiple of 16, costs a pass through a padded
+// copy.
 //
-// Read in this order: config.cuh (sizes), roles.cuh (the kernel), ring.cuh, producer.cuh,
-// mainloop.cuh, epilogue.cuh, schedule.cuh and the three sums that it names, then gemm.cuh and
-// cost_model.cuh. options.cuh has the macros.
+// Read ../wgmma_minimal/kernel.cu first: it is this design with one tile, in one file. Then:
+//   - gemm.cuh, plan.cuh, cost_model.cuh and correction.cuh for the choice, which fit/ refits;
+//   - config.cuh, roles.cuh, ring.cuh, producer.cuh, mainloop.cuh, epilogue.cuh, schedule.cuh, the
+//     three sums that plan.cuh names, and fixed.cuh for the first kernel;
+//   - elastic/kernel.cuh and few_rows.cuh for the other two;
+//   - options.cuh and plan_options.cuh for the macros. KERNEL and TILING also shorten the compile.
 //
 // Pages: walkthrough-gemm-lanes, skill-wgmma-ptx, skill-tma-ptx, skill-split-k-stream-k.
 //

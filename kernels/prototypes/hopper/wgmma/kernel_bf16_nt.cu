@@ -3,6 +3,8 @@
 //
 // The design is that of kernel.cu beside this file, but B lies along K as A does, so a block's
 // share of it is a single box. Right for any shape; n and k that are multiples of 8 need no copy.
+// It is tuned for a language model's layers at any number of tokens, m: few_rows.cuh takes up to 8,
+// and elastic/kernel.cuh most of the rest.
 //
 // Pages: hw-foundation-tensor-core-specs (wgmma), skill-async-copy (TMA and mbarriers).
 //

@@ -1,9 +1,10 @@
 // FP8 (E4M3) GEMM on Hopper with TMA and wgmma: c[m,n] = a[m,k] times the transpose of b[n,k],
 // row-major, unscaled, rounded to BF16. wgmma cannot transpose FP8, so both inputs lie along K.
 //
-// The design is that of kernel.cu beside this file, with stages 128 deep in K. The tensor cores sum
-// FP8 products with fewer bits than FP32 has, so after every stage a consumer adds their sums to
-// FP32 registers, while the other consumer multiplies: see sum_with_promotion in mainloop.cuh.
+// The design is that of the fixed tiles in kernel.cu beside this file, with stages 128 deep in K.
+// The tensor cores sum FP8 products with fewer bits than FP32 has, so after every stage a consumer
+// adds their sums to FP32 registers, while the other consumer multiplies: see sum_with_promotion in
+// mainloop.cuh.
 //
 // Right for any shape; k a multiple of 16 and n a multiple of 8 need no padded copy.
 //

@@ -1,7 +1,8 @@
-// The macros that tune these lanes. Define them on the command line.
+// The macros that tune these lanes. Define them on the command line. plan_options.cuh has more.
 #pragma once
 
-// An index into `Tilings` (gemm.cuh) compiles and uses that tiling alone; -1 lets the model choose.
+// An index into `Tilings` (fixed.cuh) compiles and uses that tiling alone; -1 lets the model
+// choose.
 #ifndef TILING
 #define TILING -1
 #endif
@@ -11,18 +12,18 @@
 #define SPLITS 0
 #endif
 
-// How those parts are summed, as an index into `Sum` (schedule.cuh); -1 lets the model choose.
+// How those parts are summed, as an index into `Sum` (plan.cuh); -1 lets the model choose.
 #ifndef SUM
 #define SUM -1
 #endif
 
-// 1 prints the plan to stderr whenever the shape changes.
+// 1 prints the plan to stderr for each new shape.
 #ifndef PRINT_PLAN
 #define PRINT_PLAN 0
 #endif
 
-// The most stages in a ring, from 2; a tiling takes fewer if they do not fit. Small tiles use up a
-// stage quickly, so they need many to cover the latency of device memory.
+// The most stages in a fixed tile's ring, from 2; it takes fewer if they do not fit. Small tiles
+// use up a stage quickly, so they need many to cover the latency of device memory.
 #ifndef STAGES
 #define STAGES 8
 #endif

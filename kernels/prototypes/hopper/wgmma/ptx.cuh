@@ -55,6 +55,44 @@ __device__ __forceinline__ void cluster_meet() {
   asm volatile("barrier.cluster.arrive.relaxed;\nbarrier.cluster.wait;" ::: "memory");
 }
 
+// The two halves of a meeting, for a thread that has other work to do in between.
+__device__ __forceinline__ void cluster_arrive() {
+  asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+}
+
+__device__ __forceinline__ void cluster_wait() {
+  asm volatile("barrier.cluster.wait;" ::: "memory");
+}
+
+// Writes at the same offset in the cluster's block number `rank`, and credits that block's mbarrier
+// with the 16 bytes, as TMA would. The writer does not wait.
+__device__ __forceinline__ void send_to_block(uint32_t address, float4 value, uint32_t barrier,
+                                              uint32_t rank) {
+  asm volatile(
+      "{ .reg .b32 to, credit;\n"
+      "  mapa.shared::cluster.u32 to, %0, %2;\n"
+      "  mapa.shared::cluster.u32 credit, %1, %2;\n"
+      "  st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.f32"
+      " [to], {%3, %4, %5, %6}, [credit]; }" ::"r"(address),
+      "r"(barrier), "r"(rank), "f"(value.x), "f"(value.y), "f"(value.z), "f"(value.w)
+      : "memory");
+}
+
+__device__ __forceinline__ float4 load_quad(uint32_t address) {
+  float4 value;
+  asm volatile("ld.shared.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(value.x), "=f"(value.y), "=f"(value.z), "=f"(value.w)
+               : "r"(address)
+               : "memory");
+  return value;
+}
+
+__device__ __forceinline__ void store_quad(uint32_t address, float4 value) {
+  asm volatile("st.shared.v4.f32 [%0], {%1, %2, %3, %4};" ::"r"(address), "f"(value.x),
+               "f"(value.y), "f"(value.z), "f"(value.w)
+               : "memory");
+}
+
 __device__ __forceinline__ void store_pair(uint32_t address, float left, float right) {
   asm volatile("st.shared.v2.f32 [%0], {%1, %2};" ::"r"(address), "f"(left), "f"(right) : "memory");
 }
@@ -166,6 +204,35 @@ __device__ __forceinline__ void tma_load_multicast(uint32_t box, const CUtensorM
       : "memory");
 }
 
+// What L2 should do with the lines that a load brings. Those read only once are best evicted first.
+// The other value is that of a load with no policy. createpolicy's evict_normal is not the same:
+// with it, blocks that read the same lines take up to twice as long.
+__device__ __forceinline__ uint64_t cache_policy(bool read_once) {
+  constexpr uint64_t kDefault = uint64_t{1} << 60;
+  uint64_t evict_first;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(evict_first));
+  return read_once ? evict_first : kDefault;
+}
+
+// A load under a cache policy, for the blocks in the mask, or with a mask of 0 for this one alone.
+__device__ __forceinline__ void tma_load_with_policy(uint32_t box, const CUtensorMap& map, int row,
+                                                     int col, uint32_t barrier, uint16_t blocks,
+                                                     uint64_t policy) {
+  if (blocks == 0) {
+    asm volatile(
+        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        ".L2::cache_hint [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(box),
+        "l"(&map), "r"(col), "r"(row), "r"(barrier), "l"(policy)
+        : "memory");
+  } else {
+    asm volatile(
+        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        ".multicast::cluster.L2::cache_hint [%0], [%1, {%2, %3}], [%4], %5, %6;" ::"r"(box),
+        "l"(&map), "r"(col), "r"(row), "r"(barrier), "h"(blocks), "l"(policy)
+        : "memory");
+  }
+}
+
 // Starts a store, as a bulk group of its own. Elements outside the matrix are dropped.
 __device__ __forceinline__ void tma_store(const CUtensorMap& map, int row, int col, uint32_t box) {
   asm volatile(
@@ -196,6 +263,21 @@ __device__ __forceinline__ void store_matrices(uint32_t row_address, uint32_t m0
       "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row_address),
       "r"(m0), "r"(m1), "r"(m2), "r"(m3)
       : "memory");
+}
+
+// The same, but each matrix is transposed on the way: the addressed row gets a column.
+__device__ __forceinline__ void store_matrices_transposed(uint32_t row_address, uint32_t m0,
+                                                          uint32_t m1, uint32_t m2, uint32_t m3) {
+  asm volatile(
+      "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row_address),
+      "r"(m0), "r"(m1), "r"(m2), "r"(m3)
+      : "memory");
+}
+
+// Transposes an 8x8 matrix of 16-bit values, of which lane 4r + i holds pair i of row r.
+__device__ __forceinline__ uint32_t transpose_matrix(uint32_t pair) {
+  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
+  return pair;
 }
 
 }  // namespace hopper_wgmma::ptx

@@ -1,7 +1,10 @@
 // Which tiles of C and which part of K a block computes, and in what order.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+
+#include "plan.cuh"
 
 namespace hopper_wgmma {
 
@@ -17,6 +20,11 @@ struct Tile {
   int col;
 };
 
+// The furthest tile that stays inside C, whose columns TMA addresses in eights.
+inline Tile last_tile_of(int m, int n, int tile_m, int tile_n) {
+  return {std::max(m - tile_m, 0), std::max((n - 1) / 8 * 8 - (tile_n - 8), 0)};
+}
+
 // A run of steps along K, each one stage deep.
 struct Steps {
   int first;
@@ -28,14 +36,6 @@ struct Steps {
     const int extra = count % parts;
     return {first + index * each + min(index, extra), each + (index < extra)};
   }
-};
-
-// How the parts of a tile whose K was divided come together.
-enum class Sum {
-  kNone,       // Nothing is divided.
-  kInCluster,  // Every tile is, among the blocks of a cluster: cluster_sum.cuh.
-  kInMemory,   // Every tile is, and a second kernel adds the parts: memory_sum.cuh.
-  kByOwner,    // Only the last wave's tiles are, and idle blocks help with them: handover.cuh.
 };
 
 struct Split {
@@ -50,8 +50,9 @@ struct Piece {
 };
 
 // A job is one cluster's work: kDown by kAcross tiles. Where they do not divide the matrix evenly,
-// some lie outside it. Those still run, on zeros, because their peers need their share of the
-// loads; TMA drops what they store.
+// some would cross its edge. TMA is slow to fill rows with zeros, so those move back and overlap
+// their neighbours, and both store the same bits there. Under Sum::kByOwner the two could add in
+// different orders, so there the tiles stay, and TMA drops what they store outside.
 //
 // Jobs are numbered down each column of a band kRasterGroup jobs high, then band by band. The jobs
 // that run together so cover a near-square patch of C, and fetch few panels of A and B into L2.
@@ -63,6 +64,8 @@ class Schedule {
         cols_(ceil_div(n, Cfg::kAcross * Cfg::kTileN)),
         steps_(ceil_div(k, Cfg::kTileK)),
         split_(split),
+        last_tile_(split.sum == Sum::kByOwner ? Tile{INT32_MAX, INT32_MAX}
+                                              : last_tile_of(m, n, Cfg::kTileM, Cfg::kTileN)),
         whole_jobs_(jobs()) {
     if (split.sum == Sum::kNone) {
       // The fewest clusters that need no extra wave: more would only leave the last wave emptier.
@@ -85,6 +88,12 @@ class Schedule {
   bool is_possible() const {
     if (split_.sum != Sum::kByOwner) return parts() <= steps_;
     return shared_jobs() > 0 && steps_ - owner_steps_ >= parts() - 1;
+  }
+
+  // Of the busiest block.
+  int64_t most_steps() const {
+    if (split_.sum == Sum::kByOwner) return int64_t{whole_waves_} * steps_ + owner_steps_;
+    return int64_t{ceil_div(jobs(), clusters_)} * ceil_div(steps_, parts());
   }
 
   __host__ __device__ int jobs() const { return rows_ * cols_; }
@@ -147,8 +156,9 @@ class Schedule {
     const int band_rows = rows_left < Cfg::kRasterGroup ? rows_left : Cfg::kRasterGroup;
     const int in_band = job - band_top * cols_;
     const int job_row = band_top + in_band % band_rows;
-    return {(job_row * Cfg::kDown + Cfg::down()) * Cfg::kTileM,
-            (in_band / band_rows * Cfg::kAcross + Cfg::across()) * Cfg::kTileN};
+    return {
+        min((job_row * Cfg::kDown + Cfg::down()) * Cfg::kTileM, last_tile_.row),
+        min((in_band / band_rows * Cfg::kAcross + Cfg::across()) * Cfg::kTileN, last_tile_.col)};
   }
 
  private:
@@ -159,6 +169,7 @@ class Schedule {
   int cols_;
   int steps_;
   Split split_;
+  Tile last_tile_;
   int whole_jobs_;
   int whole_waves_ = INT32_MAX;
   int clusters_;

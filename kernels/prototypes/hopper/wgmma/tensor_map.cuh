@@ -49,10 +49,16 @@ inline auto find_tensor_map_encoder() {
   return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
 }
 
-// A map for boxes with the 128-byte swizzle. Encoding is host arithmetic, cheap enough for every
-// call. The map holds the true width, so TMA never takes a row's padding for data.
+struct MapOptions {
+  bool swizzle = true;    // By 128 bytes.
+  bool next_line = true;  // A miss in L2 also fetches the neighbouring line, for the next box.
+};
+
+// Encoding is host arithmetic, cheap enough for every call. The map holds the true width, so TMA
+// never takes a row's padding for data.
 template <typename T>
-CUtensorMap make_tensor_map(const Matrix<T>& matrix, uint32_t box_rows, uint32_t box_cols) {
+CUtensorMap make_tensor_map(const Matrix<T>& matrix, uint32_t box_rows, uint32_t box_cols,
+                            MapOptions options = {}) {
   using Element = std::remove_const_t<T>;
   static const auto encode = find_tensor_map_encoder();
 
@@ -63,9 +69,8 @@ CUtensorMap make_tensor_map(const Matrix<T>& matrix, uint32_t box_rows, uint32_t
   const cuuint64_t stride_bytes[kRank - 1] = {matrix.pitch * sizeof(T)};
   const cuuint32_t box[kRank] = {box_cols, box_rows};
   const cuuint32_t every_element[kRank] = {1, 1};
-  // A miss in L2 also fetches the neighbouring 128 bytes, which the next box wants. Where a box's
-  // rows straddle two lines, that would make each miss ask for up to four, and slow the loads.
-  const CUtensorMapL2promotion promotion = stride_bytes[0] % kLineBytes == 0
+  // Where a box's rows straddle two lines, each miss would ask for up to four, and slow the loads.
+  const CUtensorMapL2promotion promotion = options.next_line && stride_bytes[0] % kLineBytes == 0
                                                ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B
                                                : CU_TENSOR_MAP_L2_PROMOTION_L2_128B;
 
@@ -73,7 +78,8 @@ CUtensorMap make_tensor_map(const Matrix<T>& matrix, uint32_t box_rows, uint32_t
   const CUresult status =
       encode(&map, ElementTraits<Element>::kTensorMapType, kRank, const_cast<Element*>(matrix.data),
              size, stride_bytes, box, every_element, CU_TENSOR_MAP_INTERLEAVE_NONE,
-             CU_TENSOR_MAP_SWIZZLE_128B, promotion, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+             options.swizzle ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE, promotion,
+             CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (status != CUDA_SUCCESS) {
     fail("cannot make a tensor map for a " + std::to_string(matrix.rows) + "x" +
          std::to_string(matrix.cols) + " matrix: CUresult " + std::to_string(status));
