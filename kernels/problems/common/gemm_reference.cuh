@@ -17,6 +17,10 @@ const double* widened(const T* x, int64_t count, Scratch<double>& scratch, cudaS
   return wide;
 }
 
+inline const double* widened(const double* x, int64_t, Scratch<double>&, cudaStream_t) {
+  return x;
+}
+
 template <LayoutOfB Layout = LayoutOfB::kKByN, typename In, typename Out>
 void gemm_reference(const In* a, const In* b, Out* c, int64_t m, int64_t n, int64_t k,
                     cudaStream_t stream) {

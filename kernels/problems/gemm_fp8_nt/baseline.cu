@@ -2,35 +2,11 @@
 // algorithm for unaligned rows, so those shapes go through zero-padded copies, which are part of
 // the time.
 #include "../../prototypes/common/cublaslt_gemm.cuh"
-#include "../common/elementwise.cuh"
-#include "../common/scratch.cuh"
-
-namespace {
-
-// What cuBLASLt's FP8 algorithms ask of n and k.
-constexpr int64_t kMultiple = 16;
-
-struct ZeroExtended {
-  const __nv_fp8_e4m3* data;
-  int64_t rows, cols;
-
-  __device__ __nv_fp8_e4m3 operator()(int64_t row, int64_t col) const {
-    return row < rows && col < cols ? data[row * cols + col] : __nv_fp8_e4m3(0.0f);
-  }
-};
-
-const __nv_fp8_e4m3* padded(ZeroExtended matrix, int64_t rows, int64_t cols,
-                            Scratch<__nv_fp8_e4m3>& scratch, cudaStream_t stream) {
-  if (matrix.rows == rows && matrix.cols == cols) return matrix.data;
-  __nv_fp8_e4m3* copy = scratch.reserve(rows * cols);
-  assign(copy, matrix, rows, cols, stream);
-  return copy;
-}
-
-}  // namespace
+#include "../common/zero_padding.cuh"
 
 extern "C" void run(const __nv_fp8_e4m3* a, const __nv_fp8_e4m3* b, __nv_bfloat16* c, int64_t m,
                     int64_t n, int64_t k, cudaStream_t stream) {
+  constexpr int64_t kMultiple = 16;  // what cuBLASLt's FP8 algorithms ask of n and k
   static Scratch<__nv_fp8_e4m3> for_a, for_b;
   static Scratch<__nv_bfloat16> for_c;
   const int64_t padded_n = ceil_div(n, kMultiple) * kMultiple;

@@ -36,6 +36,14 @@ enum class LayoutOfB { kKByN, kNByK };
 // Whether the tensor cores may round float inputs to TF32.
 enum class Tf32 { kForbidden, kAllowed };
 
+// The scales of FP8 inputs, in cuBLASLt's layouts. A block is 128 of k, and for b also 128 rows.
+struct BlockScales {
+  const float* a = nullptr;  // [blocks of k, m], and m must be a multiple of 4
+  const float* b = nullptr;  // [blocks of n, blocks of k rounded up to a multiple of 4]
+
+  explicit operator bool() const { return a != nullptr; }
+};
+
 // Twice what NVIDIA recommends for Hopper, so that no algorithm is ruled out for want of room.
 constexpr size_t kWorkspaceBytes = size_t{64} << 20;
 // The suggestions come best estimate first, and each one more lengthens the first call.
@@ -138,7 +146,7 @@ struct RowMajorProduct {
   cublasLtMatrixLayout_t a, b, c;
 
   RowMajorProduct(cudaDataType_t input, cudaDataType_t output, cublasComputeType_t compute,
-                  LayoutOfB layout, int64_t m, int64_t n, int64_t k) {
+                  LayoutOfB layout, int64_t m, int64_t n, int64_t k, int32_t batches = 1) {
     const bool transposed = layout == LayoutOfB::kNByK;
     const cudaDataType_t scale = compute == CUBLAS_COMPUTE_64F ? CUDA_R_64F : CUDA_R_32F;
     const int32_t first_operand = transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
@@ -146,9 +154,9 @@ struct RowMajorProduct {
     require(cublasLtMatmulDescSetAttribute(operation, CUBLASLT_MATMUL_DESC_TRANSA, &first_operand,
                                            sizeof first_operand),
             "describing the layout of b");
-    a = describe(input, m, k);
-    b = transposed ? describe(input, n, k) : describe(input, k, n);
-    c = describe(output, m, n);
+    a = describe(input, m, k, batches);
+    b = transposed ? describe(input, n, k, batches) : describe(input, k, n, batches);
+    c = describe(output, m, n, batches);
   }
   ~RowMajorProduct() {
     for (cublasLtMatrixLayout_t matrix : {a, b, c}) cublasLtMatrixLayoutDestroy(matrix);
@@ -157,10 +165,37 @@ struct RowMajorProduct {
   RowMajorProduct(const RowMajorProduct&) = delete;
   RowMajorProduct& operator=(const RowMajorProduct&) = delete;
 
+  // The library keeps the scales' addresses in the description, so each call has to set them.
+  void scale_by(const BlockScales& scales) const {
+#if CUBLAS_VERSION >= 120900
+    set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, int32_t{CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F});
+    set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, int32_t{CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F});
+#else
+    fail("describing the scales", "block scales need cuBLAS 12.9 or later");
+#endif
+    set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, scales.b);
+    set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, scales.a);
+  }
+
  private:
-  static cublasLtMatrixLayout_t describe(cudaDataType_t type, int64_t rows, int64_t cols) {
+  template <typename T>
+  void set(cublasLtMatmulDescAttributes_t attribute, T value) const {
+    require(cublasLtMatmulDescSetAttribute(operation, attribute, &value, sizeof value),
+            "describing the scales");
+  }
+
+  static cublasLtMatrixLayout_t describe(cudaDataType_t type, int64_t rows, int64_t cols,
+                                         int32_t batches) {
     cublasLtMatrixLayout_t matrix;
     require(cublasLtMatrixLayoutCreate(&matrix, type, cols, rows, cols), "describing a matrix");
+    if (batches > 1) {
+      const auto set = [&](cublasLtMatrixLayoutAttribute_t attribute, auto value) {
+        require(cublasLtMatrixLayoutSetAttribute(matrix, attribute, &value, sizeof value),
+                "describing a batch");
+      };
+      set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batches);
+      set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, rows * cols);
+    }
     return matrix;
   }
 };
@@ -204,6 +239,8 @@ class CublasLtGemm {
     Out* c;
     int64_t m, n, k;
     cudaStream_t stream;
+    BlockScales scales;
+    int32_t batches;
   };
 
   CublasLtGemm() {
@@ -229,6 +266,8 @@ class CublasLtGemm {
   struct Plan {
     int64_t m, n, k;
     uint32_t alignment;  // the least of the three tensors'
+    bool scaled;
+    int32_t batches;
     const RowMajorProduct* product;
     cublasLtMatmulAlgo_t algorithm;
   };
@@ -249,6 +288,7 @@ class CublasLtGemm {
                           const Call& call) const {
     const float one = 1;
     const float zero = 0;
+    if (call.scales) product.scale_by(call.scales);
     return cublasLtMatmul(handle_, product.operation, &one, call.b, product.b, call.a, product.a,
                           &zero, call.c, product.c, call.c, product.c, &algorithm, workspace_,
                           kWorkspaceBytes, call.stream);
@@ -257,15 +297,18 @@ class CublasLtGemm {
   const Plan& plan_for(const Call& call) {
     const uint32_t alignment =
         std::min({alignment_of(call.a), alignment_of(call.b), alignment_of(call.c)});
+    const bool scaled = bool(call.scales);
     for (const Plan& plan : plans_) {
-      if (plan.m == call.m && plan.n == call.n && plan.k == call.k && plan.alignment == alignment) {
+      if (plan.m == call.m && plan.n == call.n && plan.k == call.k && plan.alignment == alignment &&
+          plan.scaled == scaled && plan.batches == call.batches) {
         return plan;
       }
     }
     const auto* product = new RowMajorProduct(data_type<In>(), data_type<Out>(), kCompute, Layout,
-                                              call.m, call.n, call.k);
-    return plans_.emplace_back(
-        Plan{call.m, call.n, call.k, alignment, product, choose(*product, alignment, call)});
+                                              call.m, call.n, call.k, call.batches);
+    if (scaled) product->scale_by(call.scales);
+    return plans_.emplace_back(Plan{call.m, call.n, call.k, alignment, scaled, call.batches,
+                                    product, choose(*product, alignment, call)});
   }
 
   cublasLtMatmulAlgo_t choose(const RowMajorProduct& product, uint32_t alignment,
@@ -287,7 +330,8 @@ class CublasLtGemm {
            ",out=" + to_string(data_type<Out>()) + ",compute=" + to_string(kCompute) +
            (Layout == LayoutOfB::kNByK ? ",b=nk" : ",b=kn") + ",m=" + to_string(call.m) +
            ",n=" + to_string(call.n) + ",k=" + to_string(call.k) +
-           ",alignment=" + to_string(alignment);
+           ",alignment=" + to_string(alignment) + (call.scales ? ",scales=block" : "") +
+           (call.batches > 1 ? ",batches=" + to_string(call.batches) : "");
   }
 
   std::vector<Suggestion> suggest(const RowMajorProduct& product, uint32_t alignment) const {
@@ -353,14 +397,15 @@ class CublasLtGemm {
   std::vector<Plan> plans_;
 };
 
-// FP8 inputs need b as [n,k], and every matrix's rows on 16-byte boundaries.
+// FP8 inputs need b as [n,k], and every matrix's rows on 16-byte boundaries. With `batches`, that
+// many products of this shape lie one after another in each of a, b and c.
 template <LayoutOfB Layout = LayoutOfB::kKByN, Tf32 Rounding = Tf32::kForbidden, typename In,
           typename Out>
 void cublaslt_gemm(const In* a, const In* b, Out* c, int64_t m, int64_t n, int64_t k,
-                   cudaStream_t stream) {
+                   cudaStream_t stream, const BlockScales& scales = {}, int32_t batches = 1) {
   if (m == 0 || n == 0) return;
   static CublasLtGemm<In, Out, Layout, Rounding> gemm;
-  gemm({a, b, c, m, n, k, stream});
+  gemm({a, b, c, m, n, k, stream, scales, batches});
 }
 
 }  // namespace

@@ -1,0 +1,72 @@
+// The ring of stages between the loader and the consumers.
+#pragma once
+
+#include <cstdint>
+
+#include "config.cuh"
+#include "ptx.cuh"
+#include "schedule.cuh"
+
+namespace hopper_grouped {
+
+// One thread's position in the ring. A stage is full when TMA has delivered its slices. It is empty
+// when the consumer warps of all the sharers are done with it, since a multicast overwrites both.
+class Ring {
+ public:
+  __device__ explicit Ring(uint32_t shared_base, int stage = 0)
+      : base_(shared_base), stage_(stage) {}
+
+  __device__ void init_barriers() const {
+    ptx::barrier_init(full_barrier(), 1);
+    ptx::barrier_init(empty_barrier(), kConsumerWarps * SHARERS);
+  }
+
+  __device__ uint32_t data() const { return base_ + stage_ * kStageBytes; }
+  __device__ uint32_t full_barrier() const { return control(); }
+
+  __device__ void wait_until_full() const { ptx::barrier_wait(full_barrier(), parity_); }
+
+  // Waits for the previous lap's readers, so it passes at once on the first lap.
+  __device__ void wait_until_empty() const { ptx::barrier_wait(empty_barrier(), parity_ ^ 1); }
+
+  // A tile's first stage also says which tile it is, so consumers never search the groups.
+  __device__ void announce(const Tile& tile) const {
+    ptx::store_four(announcement(), {tile.row, tile.tokens, tile.col, 0});
+  }
+
+  __device__ Tile announced() const {
+    const int4 words = ptx::load_four(announcement());
+    // The shuffle shows the compiler that all lanes take the same branch for the width.
+    return {0, words.x, __shfl_sync(0xffffffff, words.y, 0), words.z, false};
+  }
+
+  __device__ void release_previous(int lane) const {
+    const uint32_t barrier = previous().empty_barrier();
+    if constexpr (SHARERS == 1) {
+      if (lane == 0) ptx::barrier_arrive(barrier);
+    } else {
+      if (lane < SHARERS) ptx::barrier_arrive_in_block(barrier, lane);
+    }
+  }
+
+  __device__ uint32_t previous_data() const { return previous().data(); }
+
+  __device__ void advance() {
+    stage_ = (stage_ + 1) % kStages;
+    parity_ ^= stage_ == 0;
+  }
+
+ private:
+  __device__ Ring previous() const { return Ring(base_, (stage_ + kStages - 1) % kStages); }
+  __device__ uint32_t control() const {
+    return base_ + kStages * kStageBytes + stage_ * kControlBytes;
+  }
+  __device__ uint32_t empty_barrier() const { return control() + sizeof(uint64_t); }
+  __device__ uint32_t announcement() const { return control() + 2 * sizeof(uint64_t); }
+
+  uint32_t base_;
+  uint32_t stage_;
+  uint32_t parity_ = 0;
+};
+
+}  // namespace hopper_grouped
