@@ -3,6 +3,8 @@
 // Explained in: routing-reduction-ROUTING, skill-register-pressure.
 #pragma once
 
+#include "../common/host.cuh"
+#include "hopper_launch.cuh"
 #include "row_kernels.cuh"
 
 // The block size above which a row is split further. Smaller blocks mean more of them on an SM, in
@@ -39,13 +41,6 @@ inline void* scratch_bytes(size_t bytes) {
   return data;
 }
 
-// Asks about the code, not the card: a Hopper card may be running a build for an older target.
-template <typename Kernel>
-bool has_clusters(Kernel kernel) {
-  cudaFuncAttributes attributes;
-  return cudaFuncGetAttributes(&attributes, kernel) == cudaSuccess && attributes.ptxVersion >= 90;
-}
-
 // The threads, in whole warps, that each of `blocks` blocks needs to hold `slots` chunks in all.
 inline int64_t threads_for(int64_t slots, int chunks, int blocks = 1) {
   return ceil_div(slots, int64_t{chunks} * blocks * kWarpSize) * kWarpSize;
@@ -66,14 +61,11 @@ void launch_groups(const Rows& rows, const Op& op, cudaStream_t stream) {
 }
 
 template <typename Op, bool Ragged>
-void launch_clusters(const Rows& rows, const Op& op, unsigned blocks, unsigned threads,
+void launch_clusters(Rows rows, const Op& op, unsigned blocks, unsigned threads,
                      cudaStream_t stream) {
-  cudaLaunchAttribute cluster = {};
-  cluster.id = cudaLaunchAttributeClusterDimension;
-  cluster.val.clusterDim = {blocks, 1, 1};
-  const cudaLaunchConfig_t config = {
-      unsigned(rows.count * blocks), threads, 0, stream, &cluster, 1};
-  cudaLaunchKernelEx(&config, row_per_cluster<Op, ROW_LONG_CHUNKS, Ragged>, rows, op);
+  rows.ahead = int(ceil_div(int64_t{ROW_PREFETCH_KIB} * 1024 * sm_count(), rows.n * sizeof(Bf16)));
+  launch_with(clusters_of(blocks), {unsigned(rows.count * blocks), threads, 0, stream},
+              row_per_cluster<Op, ROW_LONG_CHUNKS, Ragged>, rows, op);
 }
 
 // Returns false, having launched nothing, if neither a block nor a cluster can hold a row.
@@ -87,7 +79,7 @@ bool launch_on_chip(Rows rows, const Op& op, cudaStream_t stream) {
     return true;
   }
   const auto cluster_kernel = row_per_cluster<Op, ROW_LONG_CHUNKS, Ragged>;
-  const int max_blocks = has_clusters(cluster_kernel) ? kMaxClusterBlocks : 1;
+  const int max_blocks = is_for_hopper(cluster_kernel) ? kMaxClusterBlocks : 1;
   int blocks = 1;
   while (blocks < max_blocks && threads_for(slots, ROW_LONG_CHUNKS, blocks) > ROW_THREADS) {
     blocks *= 2;
@@ -110,7 +102,8 @@ void launch_two_passes(const Rows& rows, const Op& op, cudaStream_t stream) {
   const unsigned pieces = unsigned(rows.count * row_pieces);
   auto* summaries = static_cast<Summary*>(scratch_bytes(pieces * sizeof(Summary)));
   if (!summaries) return;
-  summarize_pieces<Op, Ragged><<<pieces, kPieceThreads, 0, stream>>>(rows, row_pieces, summaries);
+  summarize_pieces<Op, Ragged>
+      <<<pieces, kPieceThreads, 0, stream>>>(rows, op, row_pieces, summaries);
   merge_pieces<Op><<<unsigned(rows.count), kPieceThreads, 0, stream>>>(row_pieces, summaries);
   store_pieces<Op, Ragged><<<pieces, kPieceThreads, 0, stream>>>(rows, op, row_pieces, summaries);
 }

@@ -2,11 +2,9 @@
 // Explained in: skill-vectorized-access, skill-coalescing, skill-register-pressure.
 #pragma once
 
-#include <cuda_bf16.h>
-
 #include <cstdint>
 
-#include "../common/matrix.cuh"
+#include "packed.cuh"
 
 // How x is read. 0: past L1, which is left to the weights. 1: marked as first to evict. 2: plainly.
 #ifndef ROW_LOAD_POLICY
@@ -18,9 +16,6 @@
 #endif
 
 namespace {
-
-using Bf16 = __nv_bfloat16;
-constexpr int kWidth = kChunkElements<Bf16>;
 
 // A row has up to 7 loose elements before its whole chunks and 7 after, and each needs a thread.
 constexpr int kEdgeThreads = 2 * kWidth;
@@ -39,6 +34,7 @@ struct Rows {
   // A zero that the compiler cannot see. Without it, the output pass would reuse the FP32 values
   // and the offsets that the first pass computed, and keeping those in registers spills.
   unsigned opaque_zero = 0;
+  int ahead = 0;  // rows from the one that a cluster loads to the one that it prefetches
 };
 
 // A row, or a piece of one.
@@ -70,18 +66,6 @@ __device__ inline void store_once(Bf16* address, uint4 chunk) {
   __stwb(target, chunk);
 }
 
-// A BF16 value is the upper half of the FP32 value that equals it; `zero` fills the lower half.
-__device__ inline float2 widen(unsigned pair, unsigned zero = 0) {
-  return {__uint_as_float(__byte_perm(pair, zero, 0x1044)),
-          __uint_as_float(__byte_perm(pair, zero, 0x3244))};
-}
-
-__device__ inline unsigned narrow(float low, float high) {
-  unsigned pair;
-  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-  return pair;
-}
-
 // Member m of a team holds chunks m, m + size, m + 2 * size and so on, so every access coalesces.
 // They stay packed, two elements to a register. Unless Ragged, a span must be whole chunks; if
 // Ragged, the loose elements at its two ends go one each to the team's first kEdgeThreads members.
@@ -89,8 +73,9 @@ template <typename Op, int Chunks, bool Ragged>
 class Slice {
  public:
   // Issues every load before any result is used. Slots outside the span hold Op::kPadding, which
-  // leaves a summary unchanged, so the arithmetic needs no tail.
-  __device__ Slice(const Rows& rows, Span span, Team team) : stride_(team.size * kWidth) {
+  // leaves a summary unchanged, so the arithmetic needs no tail. Unless `reads`, all slots do.
+  __device__ Slice(const Rows& rows, Span span, Team team, bool reads = true)
+      : stride_(team.size * kWidth) {
     const int64_t start = span.row * rows.n + span.column;
     const int head = Ragged ? min(int(-start & (kWidth - 1)), span.length) : 0;
     const int skew = int((start + head) / kWidth) & rows.max_skew;
@@ -103,13 +88,14 @@ class Slice {
 #pragma unroll
     for (int i = 0; i < Chunks; ++i) {
       chunks_[i] = {kPair, kPair, kPair, kPair};
-      if (holds(i)) chunks_[i] = load_once(rows.x + offset_ + i * stride_);
+      if (reads && holds(i)) chunks_[i] = load_once(rows.x + offset_ + i * stride_);
     }
     if constexpr (Ragged) {
       const int position = team.member < head ? team.member : team.member + body_;
       has_edge_ = position < span.length;
       edge_step_ = position - head - first_;
-      edge_ = has_edge_ ? rows.x[offset_ + edge_step_] : __ushort_as_bfloat16(Op::kPadding);
+      edge_ =
+          reads && has_edge_ ? rows.x[offset_ + edge_step_] : __ushort_as_bfloat16(Op::kPadding);
     }
   }
 
@@ -140,6 +126,8 @@ class Slice {
     };
     const int stride = stride_ + rows.opaque_zero;
     Bf16* target = rows.y + offset_;
+    Mark mark;
+    if constexpr (Op::kLabelled) mark = find(op.marked_column(), stride);
 #pragma unroll
     for (int i = 0; i < Chunks; ++i, target += stride) {
       uint4 w = {};
@@ -155,9 +143,34 @@ class Slice {
       if constexpr (Op::kWeighted) value *= float(op.weight[column_ + edge_step_]);
       rows.y[offset_ + edge_step_] = Bf16(value);
     }
+    // Writing one element twice is cheaper than testing every element's column.
+    if constexpr (Op::kLabelled) {
+      if (mark.found) rows.y[offset_ + mark.step] = Bf16(op.marked_output(mark.x, summary));
+    }
   }
 
  private:
+  // An element of x, `step` elements after this thread's first slot, if this thread holds it.
+  struct Mark {
+    bool found;
+    int step;
+    float x;
+  };
+
+  // Picks by comparisons, since an index known only at run time would put the chunks in memory.
+  __device__ Mark find(int64_t column, int stride) const {
+    Mark mark = {false, int(column - column_), 0.0f};
+    if (mark.step != column - column_) return mark;
+#pragma unroll
+    for (int i = 0; i < Chunks; ++i) {
+      if (unsigned(mark.step - i * stride) < kWidth && holds(i)) {
+        mark = {true, mark.step, element_of(chunks_[i], mark.step % kWidth)};
+      }
+    }
+    if (Ragged && has_edge_ && mark.step == edge_step_) mark = {true, mark.step, float(edge_)};
+    return mark;
+  }
+
   // As unsigned, a slot before the first chunk fails the same test as one after the last.
   __device__ bool holds(int i) const { return unsigned(first_ + i * stride_) < unsigned(body_); }
 

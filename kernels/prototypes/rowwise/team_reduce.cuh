@@ -62,14 +62,23 @@ __device__ inline unsigned peer_address(const void* pointer, unsigned rank) {
   return address;
 }
 
-// Sets up a barrier that opens once `bytes` have been sent to this block.
-__device__ inline void expect_bytes(uint64_t* barrier, unsigned bytes) {
+// Sets up a barrier that opens once `bytes` have been sent to this block. Peers may use it after
+// the cluster's next meeting.
+__device__ inline void open_barrier(uint64_t* barrier, unsigned bytes) {
   asm volatile(
       "mbarrier.init.shared::cta.b64 [%0], 1;\n"
       "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;\n"
       "fence.mbarrier_init.release.cluster;" ::"r"(shared_address(barrier)),
       "r"(bytes)
       : "memory");
+}
+
+// Once it has opened, makes the barrier wait for `bytes` more.
+__device__ inline void reuse_barrier(uint64_t* barrier, unsigned bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
+               :
+               : "r"(shared_address(barrier)), "r"(bytes)
+               : "memory");
 }
 
 // Writes a word to block `rank`, and counts it on that block's barrier when it lands.
@@ -80,14 +89,15 @@ __device__ inline void send_word(void* target, unsigned word, uint64_t* barrier,
                : "memory");
 }
 
-__device__ inline bool bytes_arrived(uint64_t* barrier) {
+// `parity` is 0 for a barrier's first phase, 1 for its second, and so on in turn.
+__device__ inline bool bytes_arrived(uint64_t* barrier, unsigned parity) {
   unsigned done;
   asm volatile(
       "{ .reg .pred p;\n"
-      "mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%1], 0;\n"
+      "mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%1], %2;\n"
       "selp.u32 %0, 1, 0, p; }"
       : "=r"(done)
-      : "r"(shared_address(barrier))
+      : "r"(shared_address(barrier)), "r"(parity)
       : "memory");
   return done;
 }
@@ -101,7 +111,7 @@ class ClusterExchange {
  public:
   // Every thread calls open, announce and reduce, once each and in that order.
   __device__ void open(int blocks) {
-    if (threadIdx.x == 0) expect_bytes(&barrier_, blocks * sizeof(Summary));
+    if (threadIdx.x == 0) open_barrier(&barrier_, blocks * sizeof(Summary));
   }
 
   // Belongs just after the loads are issued, so that the cluster's barrier passes while they
@@ -118,7 +128,7 @@ class ClusterExchange {
 #pragma unroll
       for (unsigned word : words) send_word(target++, word, &barrier_, threadIdx.x);
     }
-    while (!bytes_arrived(&barrier_)) continue;
+    while (!bytes_arrived(&barrier_, 0)) continue;
     return reduce_shared<Op>(summaries_, blocks, kMaxClusterBlocks);
   }
 

@@ -16,6 +16,7 @@ struct RmsNorm {
 
   static constexpr unsigned short kPadding = 0;
   static constexpr bool kWeighted = true;
+  static constexpr bool kLabelled = false;
   static constexpr float kEpsilon = 1e-6f;  // as the problem defines it
 
   const Bf16* weight;
