@@ -19,6 +19,9 @@ aliases:
   saxpy: {op: arithmetic, dtype: fp32}
   bias add: {op: arithmetic, layout: broadcast}
   cast: {op: cast}
+  rope: {op: rope}
+  rotary embedding: {op: rope}
+  apply_rotary_pos_emb: {op: rope}
 pages: [routing-elementwise-INDEX, routing-elementwise-TASK-PACKET]
 
 facts:
@@ -31,8 +34,8 @@ facts:
     default: 1
   op:
     type: choice
-    question: What is computed? An activation calls exp, tanh or erf; arithmetic only adds, multiplies and compares.
-    values: [silu_mul, activation, arithmetic, cast]
+    question: What is computed? An activation calls exp, tanh or erf; arithmetic only adds, multiplies and compares; rope rotates pairs of elements.
+    values: [silu_mul, activation, arithmetic, cast, rope]
     default: arithmetic
   dtype:
     type: choice
@@ -67,6 +70,11 @@ nodes:
     - when: {elements: {given: true}, total: {at_most: 262144}}
       because: "{instances} by {elements} elements take less time to move than a kernel takes to start"
       next: one-wave
+    - next: pairs
+  pairs:
+    - when: {op: rope}
+      because: each output needs one other element of its head, and one thread can hold both
+      next: paired-vectors
     - next: access
   access:
     - when: {layout: transposed}
@@ -93,6 +101,13 @@ leaves:
       Give each thread one vector, or one element where that is simpler, in small blocks with no loop,
       so that all loads leave at once. Then cut launches: handle several tensors in one, or replay the
       sequence as a CUDA graph.
+  paired-vectors:
+    scope: thread
+    lanes: [{name: elementwise_silu_mul}]
+    how: >-
+      Give each thread a 16-byte vector from the first half of a head and its partner from the second, or one
+      vector where the pairs are neighbours. Load that token's cosines and sines once, and use them for several
+      heads, of q and of k, in one launch. Rotate in FP32 and store in place.
   shared-tile:
     scope: block
     lanes: [{name: transpose_tiled}]
@@ -128,16 +143,16 @@ skills:
     when: {strategy: one-wave, has_clusters: true}
     why: From sm_90 on, this kernel can start while the one before it drains.
   - id: skill-coalescing
-    when: {strategy: [one-wave, shared-tile, peeled-vectors, vectors]}
+    when: {strategy: [one-wave, paired-vectors, shared-tile, peeled-vectors, vectors]}
     why: Nothing is reused, so every sector that is moved must be used whole.
   - id: skill-bank-conflict
     when: {strategy: shared-tile}
     why: A column of an unpadded tile falls in one bank.
   - id: skill-vectorized-access
-    when: {strategy: [shared-tile, peeled-vectors, vectors]}
+    when: {strategy: [paired-vectors, shared-tile, peeled-vectors, vectors]}
     why: One element a thread leaves too few bytes in flight, and the narrower the type, the worse. Its section "Tails" covers the ends.
   - id: skill-ilp
-    when: {strategy: [peeled-vectors, vectors]}
+    when: {strategy: [paired-vectors, peeled-vectors, vectors]}
     why: Load everything before the first store, or possible aliasing keeps each load behind the store before it.
   - id: skill-compiler-hints
     when: {strategy: [peeled-vectors, vectors]}
@@ -157,7 +172,7 @@ library:
   - text: Write the kernel, or let a fusing compiler do so. Run as separate framework operations, each step makes its own pass over memory.
 
 caveats:
-  - when: {lane: elementwise_silu_mul, op: [activation, arithmetic, cast]}
+  - when: {lane: elementwise_silu_mul, op: [activation, arithmetic, cast, rope]}
     text: The lane and its problem compute SiLU of one input times another. Replace the function, and define a problem of your own.
   - when: {lane: elementwise_silu_mul, dtype: [fp16, fp32, fp64, fp8, int8, int32]}
     text: The lane is BF16, eight elements to a vector; change that for {dtype}.
@@ -169,6 +184,8 @@ caveats:
     text: The lane's operands all lie one way.
   - when: {lane: elementwise_silu_mul, aligned: false}
     text: The lane needs 16-byte aligned tensors, and peels only the end; add the head.
+  - when: {op: rope}
+    text: Check whether your model pairs neighbours or the two halves of a head. Take the angles from an FP32 table, since __sinf loses accuracy at long positions.
   - when: {op: cast}
     text: Size a thread's share so that the narrower side moves whole vectors; the wider side then takes several.
   - when: {strategy: fuse}

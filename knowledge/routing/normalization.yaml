@@ -8,6 +8,13 @@ aliases:
   fused_add_rmsnorm: {op: rmsnorm, residual: true}
   layernorm: {op: layernorm}
   add_layernorm: {op: layernorm, residual: true}
+  cross_entropy: {op: cross_entropy}
+  cross_entropy_loss: {op: cross_entropy}
+  softmax_cross_entropy: {op: cross_entropy}
+  norm backward: {backward: true}
+  rmsnorm_backward: {op: rmsnorm, backward: true}
+  layernorm_backward: {op: layernorm, backward: true}
+  softmax_backward: {op: softmax, backward: true}
   rowwise: {}
 pages: [routing-normalization-INDEX, routing-normalization-TASK-PACKET]
 
@@ -21,7 +28,7 @@ facts:
   op:
     type: choice
     question: Which normalization is it?
-    values: [softmax, log_softmax, rmsnorm, layernorm]
+    values: [softmax, log_softmax, cross_entropy, rmsnorm, layernorm]
     default: rmsnorm
   dtype:
     type: choice
@@ -32,6 +39,10 @@ facts:
     type: boolean
     question: Is a residual added to the row first, and the sum written back?
     default: false
+  backward:
+    type: boolean
+    question: Is it the backward pass? Cross-entropy gives its gradient with its loss, in either case.
+    default: false
   contiguous:
     type: boolean
     question: Are the elements of one row next to each other in memory?
@@ -40,6 +51,11 @@ facts:
 # The limits are those of kernels/prototypes/rowwise/launch_rows.cuh, which counts 16-byte chunks:
 # 4 for each lane of a warp, then 8 for each thread of 256, of 1024, or of 8 blocks of 1024.
 nodes:
+  pass:
+    - when: {backward: true, op: [rmsnorm, layernorm]}
+      because: the weight's gradient is a sum down the columns, which a block can keep in registers from row to row
+      next: persistent-columns
+    - next: axis
   axis:
     - when: {contiguous: false}
       because: a row is strided, so neighbouring lanes must take neighbouring rows
@@ -79,9 +95,19 @@ nodes:
       next: two-pass
 
 leaves:
+  persistent-columns:
+    scope: grid
+    lanes: [{name: rmsnorm_backward_rows}]
+    how: >-
+      Keep one block on each SM, and let each thread hold the same columns of every row that it sees, with their
+      weights and their share of the weight's gradient in registers. Prefetch the next rows while this one is reduced
+      and its input gradient written. Each block ends by writing one partial row, and a second kernel adds those.
   row-per-thread:
     scope: thread
-    lanes: &by-op [{name: softmax_rows, when: {op: [softmax, log_softmax]}}, {name: rmsnorm_rows}]
+    lanes: &by-op
+      - {name: softmax_rows, when: {op: [softmax, log_softmax]}}
+      - {name: cross_entropy_rows, when: {op: cross_entropy}}
+      - {name: rmsnorm_rows}
     how: >-
       Lay the lanes along the contiguous axis, each with rows of its own, and loop along the normalized
       axis: once for the statistics, and again for the output unless the row fits in registers. With
@@ -116,13 +142,20 @@ leaves:
       first, to begin with what is still in L2.
 
 skills:
+  - id: topic-normalization
+    when: {backward: true}
+    why: It has the backward pass's formulas and traffic.
+  - id: skill-async-copy
+    when: {strategy: persistent-columns}
+    needs: async_copy
+    why: With one block on an SM, only a ring of copies keeps rows in flight while it reduces.
   - id: skill-coalescing
     why: The time is that of a copy at best, and only if neighbouring lanes hold neighbouring chunks.
   - id: skill-vectorized-access
     when: {contiguous: true}
     why: Move 16 bytes at a time. A row of odd length starts unaligned, so peel its two ends instead of going scalar throughout.
   - id: skill-floating-point-accuracy
-    when: {op: [softmax, log_softmax]}
+    when: {op: [softmax, log_softmax, cross_entropy]}
     why: Subtract the maximum before exp and sum in FP32. Start the maximum at -FLT_MAX, since minus infinity less itself is NaN.
   - id: skill-floating-point-accuracy
     when: {op: layernorm}
@@ -146,7 +179,7 @@ skills:
     when: {scope: [thread, grid]}
     why: Each pass only streams, and needs several loads in flight a thread.
   - id: skill-fast-math
-    when: {op: [softmax, log_softmax]}
+    when: {op: [softmax, log_softmax, cross_entropy]}
     why: Use the hardware exp2 and one reciprocal a row; an exact division for each element can outlast the memory traffic.
   - id: skill-launch-overhead
     when: {instances: {given: true, at_most: sms}, scope: [warp, block]}
@@ -165,7 +198,13 @@ caveats:
   - when: {op: layernorm}
     text: The lane and its problem compute RMSNorm. Add the mean, a second reduction over the same registers, and the bias.
   - when: {op: [rmsnorm, layernorm]}
-    text: The lane fixes epsilon at 1e-6, and is the forward pass only.
+    text: The lane fixes epsilon at 1e-6.
+  - when: {op: [softmax, log_softmax], backward: true}
+    text: The lane and its problem are the forward pass. The backward pass holds two rows, the output and its gradient, so halve the limits.
+  - when: {strategy: persistent-columns, instances: {given: true, at_most: 4096}}
+    text: With only {instances} rows, adding the partial rows is a large share of the time, so expect well under a copy's speed.
+  - when: {op: cross_entropy}
+    text: The lane writes each row's loss and its unscaled gradient, and gives 0 for a label of -100. The mean over rows is left to you.
   - when: {residual: true}
     text: The lane adds no residual. The problem add_rmsnorm_bf16 judges RMSNorm with one, in place.
   - when: {dtype: [fp16, fp32]}
@@ -178,14 +217,30 @@ caveats:
     text: The lane is 32-lane CUDA with inline PTX. A 64-lane wave takes six shuffle steps and holds a row twice as long; see migration-cuda-to-hip.
 
 packets:
+  - when: {lane: rmsnorm_backward_rows}
+    problem: rmsnorm_backward_bf16
+    shape: "rows={instances},n={elements}"
+    baseline: a copy of the same bytes
+    success:
+      - &passes The verdict is passed on the problem's own shapes, which include odd and very long rows, and on yours.
+      - With rows enough to exceed L2 several times, speedup is at least 0.85.
+      - &clean compile_kernel shows no spills.
+  - when: {lane: cross_entropy_rows}
+    problem: cross_entropy_bf16
+    shape: "rows={instances},n={elements}"
+    baseline: a copy of the same bytes
+    success:
+      - The verdict is passed on the problem's own shapes, whose data has ignored labels and masked logits, and on yours.
+      - With rows enough to exceed L2 several times, speedup is at least 0.88, if a row fits on the chip.
+      - *clean
   - when: {lane: softmax_rows, strategy: two-pass}
     problem: softmax_bf16
     shape: "rows={instances},n={elements}"
     baseline: a copy of the same bytes
     success: &read-twice
-      - &passes The verdict is passed on the problem's own shapes, which include odd and very long rows, and on yours.
+      - *passes
       - With the lane as `baseline`, your shape is same or faster. Beyond L2, a second read holds speedup over the copy near two thirds.
-      - &clean compile_kernel shows no spills.
+      - *clean
   - when: {lane: softmax_rows}
     problem: softmax_bf16
     shape: "rows={instances},n={elements}"

@@ -68,8 +68,16 @@ fn every_decision_is_whole_and_every_leaf_and_skill_is_reached() {
                 .find(|fact| written.contains(&format!("{{{fact}}}")));
             assert_eq!(unfilled, None, "{case}");
             let lane = lane(decision.lane.as_ref().unwrap());
-            if tree.operator != "triage" {
-                assert_eq!(json["task"]["problem"], lane["problem"], "{case}");
+            // Where the card has no lane for the problem, a caveat says so. A task with no problem
+            // asks for the caller's own.
+            let problem = &json["task"]["problem"];
+            let explains =
+                |caveat: &String| caveat.ends_with(&format!("yours on {}.", text::plain(problem)));
+            if tree.operator != "triage"
+                && !problem.is_null()
+                && !decision.caveats.iter().any(explains)
+            {
+                assert_eq!(*problem, lane["problem"], "{case}");
             }
             // For the other operators, a 64-lane card gets a CUDA lane and a caveat that says so.
             let has_hip_lanes = ["reduction", "scan"].contains(&tree.operator.as_str());

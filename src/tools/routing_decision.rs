@@ -4,22 +4,25 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{App, Tool, markdown};
-use crate::error::Result;
+use super::{App, Tool, arguments, markdown};
+use crate::error::{Error, Result};
 use crate::hardware::{self, Device};
-use crate::knowledge::measurements;
+use crate::knowledge::{Filters, Search, measurements};
 use crate::routing::{self, Decision, Outcome, Target};
 use crate::task::Task;
 use crate::text;
 
 const USUAL_DEVICE: &str = "h100-sxm";
+/// How many the refusal of an operator with no tree names.
+const NEAREST_PAGES: usize = 3;
+const GENERAL_PAGE: &str = "reasoning-bottleneck-triage";
 
 pub struct RoutingDecision;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Request {
-    /// `gemm`, `reduction`, `scan`, `normalization`, `elementwise`, `transpose` or `triage`, or an
-    /// alias such as `matmul`, `argmax`, `cumsum`, `softmax` or `slow`.
+    /// `gemm`, `attention`, `reduction`, `scan`, `normalization`, `topk`, `elementwise`, `transpose`
+    /// or `triage`, or an alias such as `moe`, `argmax`, `cumsum`, `cross_entropy`, `rope` or `slow`.
     operator: String,
     /// What is known so far, such as `elements` (in one row), `instances` (rows), `m`, `n`, `k`, `op`,
     /// `dtype`, `deterministic`, `fused`, `symptom` and `device` (default: the attached one). The
@@ -40,8 +43,8 @@ pub struct Reply {
 
 impl Tool for RoutingDecision {
     const NAME: &str = "routing_decision";
-    const DESCRIPTION: &str = "Choose how to write a GEMM, reduction, scan, normalization, elementwise \
-        or transpose kernel, or triage a symptom or profile. Give the facts you know; the reply is \
+    const DESCRIPTION: &str = "Choose how to write a GEMM, attention, reduction, scan, normalization, \
+        top-k, elementwise or transpose kernel, or triage a symptom or profile. Give the facts you know; the reply is \
         the next question, or a decision: the scope and strategy, whether a library call is the \
         right answer, a lane to start from, the skills to apply in order, and a task packet \
         (problem, baseline, success criteria). It remembers nothing, so repeat every fact in each call.";
@@ -49,8 +52,18 @@ impl Tool for RoutingDecision {
     type Request = Request;
     type Reply = Reply;
 
-    fn run(_: &App, request: Request, _: &Task) -> Result<Reply> {
-        let (tree, mut facts) = routing::find(&request.operator)?;
+    fn run(app: &App, request: Request, task: &Task) -> Result<Reply> {
+        let (tree, mut facts) = routing::find(&request.operator).map_err(|refusal| {
+            match nearest_pages(app, &request.operator, task).unwrap_or_default() {
+                pages if pages.is_empty() => Error::bad_input(format!(
+                    "{refusal} No page mentions it: route its parts, or start with get_page {GENERAL_PAGE}."
+                )),
+                pages => Error::bad_input(format!(
+                    "{refusal} The nearest pages, for get_page: {}.",
+                    pages.join(", ")
+                )),
+            }
+        })?;
         let known = Vec::from_iter(tree.facts.keys().map(String::as_str).chain(["device"]));
         let given = request.facts.into_iter();
         let given = given.filter(|(_, value)| !value.is_null() && value != "");
@@ -86,6 +99,16 @@ impl Tool for RoutingDecision {
             Outcome::Decision(decision) => decision_markdown(reply, decision),
         }
     }
+}
+
+fn nearest_pages(app: &App, operator: &str, task: &Task) -> Result<Vec<String>> {
+    arguments::check_query("operator", operator, app.config.limits.query_bytes)?;
+    if operator.trim().is_empty() {
+        return Ok(Vec::new());
+    }
+    let (library, search) = (app.library(task)?, Search::Words(operator));
+    let found = library.search(&search, &Filters::default(), 0..NEAREST_PAGES, task)?;
+    Ok(found.matches.iter().map(|hit| hit.page.handle()).collect())
 }
 
 /// What is not known of the device is taken from the H100, on which the thresholds were measured.

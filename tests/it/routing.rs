@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::support::{Client, Project, column};
+use crate::support::{Client, Project, column, definition};
 
 fn route(client: &mut Client, operator: &str, facts: Value) -> Value {
     client.json(
@@ -134,6 +134,8 @@ fn a_wrong_fact_is_refused_and_an_unknown_one_is_reported() {
     );
     for (operator, facts, expected) in [
         ("conv", json!({}), "gemm, normalization, reduction, scan"),
+        ("fft", json!({}), "get_page reasoning-bottleneck-triage"),
+        ("dequantize", json!({}), "get_page: topic-quantization"),
         ("sum", json!({"elements": 0}), "whole number from 1"),
         ("sum", json!({"op": "maxx"}), "nearest first: max"),
         ("sum", json!({"device": "h300"}), "h200-sxm"),
@@ -201,4 +203,61 @@ fn a_decision_names_a_lane_the_library_and_a_task() {
             skill
         );
     }
+}
+
+#[test]
+fn the_operators_of_a_language_model_get_their_lane_and_a_shape_in_its_problems_axes() {
+    let project = Project::new().without_gpu();
+    let mut client = project.serve();
+    let layer = json!({"n": 14336, "k": 4096, "layout": "nt"});
+    let heads = json!({"batch": 4, "seq": 4096, "heads": 32, "kv_heads": 8});
+    let rows = json!({"instances": 64, "elements": 128256});
+    #[rustfmt::skip]
+    let cases = [
+        ("gemm", &layer, json!({"m": 1}), "hopper_wgmma_bf16_nt"),
+        ("gemm", &layer, json!({"m": 200}), "hopper_wgmma_bf16_nt"),
+        ("gemm", &layer, json!({"m": 4096}), "hopper_wgmma_minimal_bf16_nt"),
+        ("gemm", &layer, json!({"m": 1, "dtype": "int4"}), "hopper_w4a16_nt"),
+        ("gemm", &layer, json!({"m": 64, "dtype": "fp8", "block_scaled": true}), "hopper_wgmma_fp8_block_nt"),
+        ("gemm", &layer, json!({"m": 8192, "groups": 8}), "hopper_grouped_bf16_nt"),
+        ("moe", &layer, json!({"m": 16, "groups": 8}), "hopper_grouped_bf16_nt"),
+        ("attention", &heads, json!({"phase": "prefill"}), "hopper_attention_bf16"),
+        ("causal attention", &heads, json!({"dim": 64}), "hopper_attention_causal_bf16"),
+        ("prefill", &heads, json!({"device": "a100"}), "triton_attention_bf16"),
+        ("prefill", &heads, json!({"causal": true, "modified": true}), "triton_attention_causal_bf16"),
+        ("paged_attention", &heads, json!({}), "hopper_paged_decode_bf16"),
+        ("cross_entropy", &rows, json!({}), "cross_entropy_rows"),
+        ("rmsnorm", &rows, json!({"backward": true}), "rmsnorm_backward_rows"),
+        ("torch.topk", &rows, json!({"k": 50}), "topk_rows"),
+        ("rope", &rows, json!({}), "elementwise_silu_mul"),
+    ];
+    for (operator, sizes, mut facts, lane) in cases {
+        (facts.as_object_mut().unwrap()).extend(sizes.as_object().unwrap().clone());
+        let decision = route(&mut client, operator, facts.clone());
+        assert_eq!(decision["lane"], lane, "{operator} {facts}");
+        let task = &decision["task"];
+        let axes = task["shape"].as_str().unwrap().split(',');
+        let problem = definition(task["problem"].as_str().unwrap());
+        let variable = problem["axes"].as_object().unwrap().iter();
+        let variable = variable.filter(|(_, axis)| axis["type"] == "var");
+        assert!(
+            (axes.map(|axis| axis.split('=').next().unwrap())).eq(variable.map(|(name, _)| name)),
+            "{task}"
+        );
+    }
+}
+
+#[test]
+fn a_product_is_not_given_another_kind_of_products_task() {
+    let project = Project::new().without_gpu();
+    let mut client = project.serve();
+    let one_row = route(&mut client, "gemv", json!({"n": 14336, "k": 4096}));
+    assert!(!one_row.to_string().contains("4096 cubed"), "{one_row}");
+    for m in [1, 64, 4096] {
+        let facts = json!({"m": m, "n": 4096, "k": 4096, "dtype": "int8"});
+        let decision = route(&mut client, "gemm", facts);
+        assert!(!decision.to_string().contains("fp8"), "{decision}");
+    }
+    let asked = route(&mut client, "attention", json!({}));
+    assert_eq!(asked["question"]["fact"], "phase");
 }

@@ -66,7 +66,7 @@ fn validate_with(
 fn the_bundled_corpus_is_sound() {
     let report = Project::new().cli_json(&["validate", "--no-compile"]);
     assert_eq!(report["errors"], serde_json::json!([]));
-    assert!(report["figures"].as_u64() > Some(100) && report["trees"] == 7);
+    assert!(report["figures"].as_u64() > Some(100) && report["trees"] == 9);
 }
 
 #[test]

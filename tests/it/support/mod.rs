@@ -223,12 +223,18 @@ impl Project {
         );
     }
 
-    /// Several servers share the work, so that some compile while one has the GPU.
+    /// Several servers share the work, so that some compile while one has the GPU. If
+    /// `WARPSMITH_CASES` is set, only the cases whose names hold one of its words are checked.
     pub fn on_many_servers(
         &self,
-        cases: Vec<Value>,
+        mut cases: Vec<Value>,
         check: impl Fn(&mut Client, &Value) -> Result<String, String> + Sync,
     ) {
+        if let Ok(words) = std::env::var("WARPSMITH_CASES") {
+            cases.retain(|case| {
+                (words.split_whitespace()).any(|word| case["name"].to_string().contains(word))
+            });
+        }
         let (queue, wrong) = (Mutex::new(cases), Mutex::new(Vec::new()));
         let next = || queue.lock().unwrap().pop();
         std::thread::scope(|scope| {
@@ -275,10 +281,45 @@ impl Drop for Project {
     }
 }
 
+pub fn definition(problem: &str) -> Value {
+    let json = std::fs::read_to_string(format!("kernels/problems/{problem}/definition.json"));
+    serde_json::from_str(&json.unwrap()).unwrap()
+}
+
 /// Odd shapes that reach the paths which a problem's own workloads miss: each split of K, wide clusters, several long
 /// rows, rows too long for a cluster, a very short side.
 pub fn ragged_shapes(problem: &str) -> &'static [&'static str] {
     match problem.split('_').next().unwrap() {
+        _ if problem == "gemm_grouped_bf16_nt" => &[
+            "1x1x1x1",
+            "3x129x67x35",
+            "200x90x264x520",
+            "9x3001x1160x328",
+        ],
+        _ if problem == "gemm_w4a16_nt" => &[
+            "1x1x128",
+            "1x1031x5248",
+            "13x4099x1152",
+            "7x130x20096",
+            "131x515x640",
+        ],
+        "attention" => &[
+            "1x1x1x1x128",
+            "2x65x4x4x64",
+            "1x1301x6x3x128",
+            "9x385x21x3x64",
+        ],
+        "paged" => &["1x1x1x1", "1x9001x8x1", "5x777x12x4", "150x40x34x2"],
+        "topk" => &[
+            "1x1x1",
+            "301x33x5",
+            "67x4099x700",
+            "5x100003x64",
+            "2x1048583x1",
+        ],
+        _ if problem == "rmsnorm_backward_bf16" => {
+            &["2x9", "301x33", "67x4099", "9x32768", "2x300007"]
+        }
         "gemm" => &[
             "1x1x1",
             "129x67x35",
