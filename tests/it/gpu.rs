@@ -1,8 +1,8 @@
 //! The lanes on a real card.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::{Project, has_gpu, ragged_shapes};
+use crate::support::{Project, definition, has_gpu, ragged_shapes};
 
 /// The smallest shape, odd sizes, unaligned rows, and more row tiles than a grid has in y.
 const RAGGED: [[u32; 3]; 4] = [[1, 1, 1], [129, 67, 35], [130, 72, 40], [5_000_000, 3, 5]];
@@ -67,6 +67,67 @@ fn every_lane_with_a_problem_passes_the_judge() {
             }
         }
         Ok("passed".to_owned())
+    });
+}
+
+/// A candidate that is the lane, captured in a graph by `replay.cuh`.
+fn replaying(lane: &Value, signature: &Value) -> String {
+    let definition = definition(lane["problem"].as_str().unwrap());
+    let plain = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned);
+    let (mut derived, mut axes) = (String::new(), Vec::new());
+    for (name, axis) in definition["axes"].as_object().unwrap() {
+        match axis.get("expression").or(axis.get("value")) {
+            Some(size) => {
+                derived += &format!(
+                    "const int64_t {name} = {};\n",
+                    plain(size).replace("//", "/")
+                )
+            }
+            None => axes.push(name.as_str()),
+        }
+    }
+    let tensors = ["inputs", "outputs"].map(|key| definition[key].as_object().unwrap());
+    let staged = tensors.into_iter().flatten().map(|(name, tensor)| {
+        let sizes = tensor["shape"].as_array().unwrap().iter().map(plain);
+        format!(
+            "replay.stage({name}, {}), ",
+            sizes.collect::<Vec<_>>().join(" * ")
+        )
+    });
+    let (staged, axes) = (staged.collect::<String>(), axes.join(", "));
+    format!(
+        "#include \"tests/data/replay.cuh\"\n#define WARPSMITH_NO_MAIN\n#define run lane_run\n#include {}\n#undef run\n\
+         {} {{\n{derived}static Replay replay;\nreplay.begin({{{axes}}}, stream);\nreplay.call(lane_run, {staged}{axes});\n}}\n",
+        lane["source"],
+        plain(signature)
+    )
+}
+
+#[test]
+fn every_tuned_lane_replays_in_a_cuda_graph_on_new_data() {
+    if !has_gpu() {
+        return;
+    }
+    let project = Project::new().flag("workspace", std::path::absolute(".").unwrap());
+    let card = project.serve().json("hardware_specs", json!({}))["arch"].take();
+    let mut lanes = project.lanes();
+    lanes.retain(|lane| lane["tags"].to_string().contains("\"tuned\""));
+    lanes.retain(|lane| lane["arch"] != "sm_90a" || card == "sm_90a");
+    project.on_many_servers(lanes, |client, lane| {
+        let problem = lane["problem"].as_str().unwrap();
+        let listed = client.json("list_kernels", json!({"problem": problem}));
+        let call = json!({
+            "problem": problem,
+            "source": replaying(lane, &listed["problems"][0]["signature"]),
+            "include_dirs": ["."],
+            "defines": lane["defines"],
+            "shapes": ragged_shapes(problem),
+        });
+        let reply = client.try_json("evaluate_kernel", call)?;
+        match reply["verdict"] == "passed" {
+            true => Ok("passed".to_owned()),
+            false => Err(reply["reason"].to_string()),
+        }
     });
 }
 

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::{Project, column, has_gpu, nvcc, ragged_shapes, run};
+use crate::support::{Client, Project, column, definition, has_gpu, nvcc, ragged_shapes, run};
 
 /// A shape as `call_twice` takes it.
 fn call(definition: &Value, shape: &str) -> String {
@@ -33,6 +33,23 @@ fn call(definition: &Value, shape: &str) -> String {
     format!("{}:{}", tensors.join(","), shape.replace('x', ","))
 }
 
+/// `call_twice` fills tensors with noise, which is no page table or label.
+fn needs_its_own_inputs(problem: &str) -> bool {
+    let reference = std::fs::read_to_string(format!("kernels/problems/{problem}/reference.cu"));
+    reference.unwrap().contains("void prepare(")
+}
+
+fn sanitize(client: &mut Client, lane: &str, shapes: &[&str]) -> Result<String, String> {
+    for (mode, shapes) in [("memcheck", shapes), ("racecheck", &shapes[..3])] {
+        let call = json!({"name": lane, "mode": mode, "shapes": shapes});
+        let reply = client.try_json("profile_kernel", call)?;
+        if reply["status"] != "ok" || reply["findings"] != json!([]) {
+            return Err(reply.to_string());
+        }
+    }
+    Ok("clean".to_owned())
+}
+
 #[test]
 fn every_lane_is_clean_and_a_deterministic_one_repeats_its_bits() {
     let Some(nvcc) =
@@ -51,7 +68,7 @@ fn every_lane_is_clean_and_a_deterministic_one_repeats_its_bits() {
     };
     compile("tests/data/call_twice.cu", &[], &driver);
     let mut client = project.serve();
-    let card = client.json("hardware_specs", serde_json::json!({}))["arch"]
+    let card = client.json("hardware_specs", json!({}))["arch"]
         .as_str()
         .unwrap()
         .replace("sm_", "");
@@ -62,9 +79,12 @@ fn every_lane_is_clean_and_a_deterministic_one_repeats_its_bits() {
     lanes.retain(|lane| lane["arch"] != "sm_90a" || card == "90a");
     assert!(column(&lanes.clone().into(), "name").contains(&"scan_lookback".to_owned()));
 
-    project.on_many_servers(lanes, |_, lane| {
+    project.on_many_servers(lanes, |client, lane| {
         let [name, source, problem] =
             ["name", "source", "problem"].map(|key| lane[key].as_str().unwrap());
+        if needs_its_own_inputs(problem) {
+            return sanitize(client, name, ragged_shapes(problem));
+        }
         let defines = lane["defines"]
             .as_array()
             .unwrap()
@@ -81,9 +101,7 @@ fn every_lane_is_clean_and_a_deterministic_one_repeats_its_bits() {
         let library = project.path(name);
         compile(source, &defines.chain(fixed).collect::<Vec<_>>(), &library);
 
-        let definition =
-            std::fs::read_to_string(format!("kernels/problems/{problem}/definition.json"));
-        let definition = serde_json::from_str(&definition.unwrap()).unwrap();
+        let definition = definition(problem);
         let output = Command::new(nvcc.with_file_name("compute-sanitizer"))
             .args(["--tool=memcheck", "--error-exitcode=1"])
             .args([&driver, &library])

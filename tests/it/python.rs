@@ -280,3 +280,26 @@ fn an_interpreter_without_pytorch_is_named_and_cuda_needs_none() {
     );
     assert_eq!(python["problems"][0]["signature"], "def run(x, weight, y)");
 }
+
+#[test]
+fn a_lane_in_python_needs_no_commands() {
+    if !has_torch() {
+        return;
+    }
+    let project = Project::new().without_gpu().flag("registry", "r.json");
+    let lane = json!({"name": "broken", "source": "broken.py", "compile_cmd": "", "run_cmd": ""});
+    project.write("r.json", json!({"kernels": [lane]}).to_string());
+    project.write("broken.py", "import torch\ndef run(x:\n");
+    let mut client = project.serve();
+    assert_eq!(
+        client.json("compile_kernel", json!({"name": "broken"}))["ok"],
+        false
+    );
+    let bundled = json!({"name": "triton_attention_causal_bf16"});
+    assert!(
+        client
+            .text("compile_kernel", bundled.clone())
+            .contains("is valid Python")
+    );
+    assert!(client.text("list_kernels", bundled).contains("```python"));
+}

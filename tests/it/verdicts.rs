@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Project, column, has_gpu, windows};
+use crate::support::{Client, Project, column, definition, has_gpu, has_torch, windows};
 
 /// The reply, if it has this verdict.
 fn expect(client: &mut Client, arguments: Value, verdict: &Value) -> Result<Value, String> {
@@ -70,8 +70,10 @@ fn every_starter_passes_and_so_does_every_baseline_that_computes() {
             json!({"problem": name, "source": starter}),
             &json!("passed"),
         )?;
-        if problem["baseline"] != "a copy" {
-            let library = json!({"problem": name, "path": format!("problems/{name}/baseline.cu")});
+        let baseline = &definition(name)["baseline"];
+        let source = baseline["source"].as_str().unwrap();
+        if baseline["computes"] != false && (source.ends_with(".cu") || has_torch()) {
+            let library = json!({"problem": name, "path": format!("problems/{name}/{source}")});
             last = expect(client, library, &json!("passed"))?;
         }
         Ok(format!(
