@@ -38,12 +38,12 @@ const SERIES: [(&str, bool, &[Step]); 3] = [
         ("multicast", "B multicast to two blocks", WGMMA, "TILING=0 SUM=0", CUBE),
     ]),
     ("gemm_splits", false, &[
-        ("skinny_whole", "128x4096x14336, K not divided", WGMMA, "SUM=0", "128x4096x14336"),
-        ("skinny_split", "128x4096x14336, the model's choice", WGMMA, "", "128x4096x14336"),
-        ("deep_whole", "512x512x16384, K not divided", WGMMA, "SUM=0", "512x512x16384"),
-        ("deep_split", "512x512x16384, the model's choice", WGMMA, "", "512x512x16384"),
-        ("tail_whole", "3072x1536x8192, whole tiles only", WGMMA, "SUM=0", "3072x1536x8192"),
-        ("tail_shared", "3072x1536x8192, the model's choice", WGMMA, "", "3072x1536x8192"),
+        ("skinny_whole", "128x4096x14336, K not divided", WGMMA, "KERNEL=0 SUM=0", "128x4096x14336"),
+        ("skinny_split", "128x4096x14336, the model's choice", WGMMA, "KERNEL=0", "128x4096x14336"),
+        ("deep_whole", "512x512x16384, K not divided", WGMMA, "KERNEL=0 SUM=0", "512x512x16384"),
+        ("deep_split", "512x512x16384, the model's choice", WGMMA, "KERNEL=0", "512x512x16384"),
+        ("tail_whole", "3072x1536x8192, whole tiles only", WGMMA, "KERNEL=0 SUM=0", "3072x1536x8192"),
+        ("tail_shared", "3072x1536x8192, the model's choice", WGMMA, "KERNEL=0", "3072x1536x8192"),
     ]),
     ("streaming_lanes", false, &[
         ("sum_large", "reduce_sum_grid, 2^28 floats", "reduce_sum_grid", "", "1x2^28"),

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 const PAGE: &str = "docs/performance.md";
 
-fn connect(home: &tempfile::TempDir) -> Client {
+pub fn connect(home: &tempfile::TempDir) -> Client {
     let mut command = client::program();
     command.arg("--home").arg(home.path());
     Client::connect(command)
@@ -69,10 +69,29 @@ pub fn on_hopper(home: &tempfile::TempDir) -> Option<(Client, Value)> {
     Some((client, specs))
 }
 
+/// The names on the command line, to which cargo adds a flag.
+pub fn wanted() -> Vec<String> {
+    let arguments = std::env::args().skip(1);
+    arguments.filter(|word| !word.starts_with('-')).collect()
+}
+
+/// Empty if there is none.
+pub fn read_section(name: &str) -> String {
+    let page = std::fs::read_to_string(PAGE).unwrap();
+    page.split(&marker(name))
+        .nth(1)
+        .unwrap_or_default()
+        .to_owned()
+}
+
+fn marker(name: &str) -> String {
+    format!("<!-- generated: {name} -->\n")
+}
+
 /// A section lies between two comments that name it; a new one is added at the end.
 pub fn replace_section(name: &str, section: &str) {
     let page = std::fs::read_to_string(PAGE).unwrap();
-    let marker = format!("<!-- generated: {name} -->\n");
+    let marker = marker(name);
     let (before, after) = match page.split(&marker).collect::<Vec<_>>()[..] {
         [before, _, after] => (before.to_owned(), after),
         _ => (format!("{page}\n"), ""),
