@@ -30,6 +30,20 @@ pub fn is_marked(folder: &Path) -> bool {
     !folder.is_symlink() && folder.join(MARK).is_file()
 }
 
+/// Deletes a folder of ours, if it is there. The mark goes last, so that what a crash leaves is
+/// still known to be ours.
+pub fn remove(folder: &Path) -> Result<()> {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let path = entry.path();
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            files::remove_folder(&path)?;
+        } else if entry.file_name() != MARK {
+            fs::remove_file(&path).at(&path)?;
+        }
+    }
+    files::remove_folder(folder)
+}
+
 /// The first of `path`, `path-2`, `path-3` and so on that is absent or empty, or that `will_do`.
 pub fn free_name(path: &Path, will_do: impl Fn(&Path) -> bool) -> PathBuf {
     let is_empty = |path: &Path| path.read_dir().is_ok_and(|mut all| all.next().is_none());
@@ -55,7 +69,7 @@ pub fn temporary_folder(parent: &Path) -> Result<tempfile::TempDir> {
             .and_then(|found| found.modified().ok()?.elapsed().ok());
         let is_temporary = entry.file_name().to_string_lossy().starts_with(PREFIX);
         if is_temporary && age > Some(ABANDONED) && is_marked(&entry.path()) {
-            let _ = fs::remove_dir_all(entry.path());
+            let _ = remove(&entry.path());
         }
     }
     let made = tempfile::Builder::new().prefix(PREFIX).tempdir_in(parent);

@@ -84,7 +84,7 @@ pub fn evict(cache: &Path, max_bytes: u64) {
             break;
         }
         if let Some(_unused) = FileLock::if_free(&lock_path(cache, &name_of(&folder), "use")) {
-            total -= files::remove_folder(&folder).map_or(0, |()| bytes);
+            total -= made::remove(&folder).map_or(0, |()| bytes);
         }
     }
 }
@@ -121,7 +121,7 @@ impl Entry {
 impl Drop for Entry {
     fn drop(&mut self) {
         if !self.is_finished {
-            let _ = fs::remove_dir_all(&self.folder);
+            let _ = made::remove(&self.folder);
         }
     }
 }

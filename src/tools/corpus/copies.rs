@@ -11,6 +11,7 @@ use crate::upstream::{self, Repo};
 use crate::{files, knowledge, made, text};
 
 const FOLDER: &str = "corpora";
+const COMMIT_DIGITS: usize = 12;
 
 /// Copies the files at a repository's head, if they are new, into a folder named after the commit.
 /// Writing the list then changes the files and the commit that they are cited by in one step.
@@ -33,7 +34,7 @@ pub fn refresh(corpus: &mut Remembered, config: &Config, task: &Task) -> Result<
     // Names cannot start with a dot, and the list's lock keeps other writers out.
     let all = config.data.join(FOLDER);
     let staging = made::free_name(&all.join(".staging"), made::is_marked);
-    files::remove_folder(&staging)?;
+    made::remove(&staging)?;
     made::folder(&staging)?;
     let written = snapshot.write_to(&staging, task).and_then(|()| {
         mounts::root_of(&staging).map_err(|_| {
@@ -44,7 +45,7 @@ pub fn refresh(corpus: &mut Remembered, config: &Config, task: &Task) -> Result<
         })
     });
     if let Err(error) = written.and_then(|_| made::seal(&staging)) {
-        return files::remove_folder(&staging).and(Err(error));
+        return made::remove(&staging).and(Err(error));
     }
 
     let is_ours = |parent: &Path| {
@@ -52,7 +53,7 @@ pub fn refresh(corpus: &mut Remembered, config: &Config, task: &Task) -> Result<
             || (parent.is_dir() && children(parent).iter().all(|copy| made::is_marked(copy)))
     };
     let parent = made::free_name(&all.join(&corpus.name), is_ours);
-    let version = text::prefix(snapshot.commit.as_deref().unwrap_or("files"), 12);
+    let version = text::prefix(snapshot.commit.as_deref().unwrap_or("files"), COMMIT_DIGITS);
     let folder = made::free_name(&parent.join(version), |_| false);
     std::fs::create_dir_all(&parent)
         .and_then(|()| std::fs::rename(&staging, &folder))
@@ -84,6 +85,10 @@ pub fn discard(former: &Remembered, list: &List, config: &Config) -> Result<Vec<
     let mut kept = Vec::new();
     for copy in parent.map_or_else(|| vec![named.clone()], children) {
         let is_marked = made::is_marked(&copy);
+        // A crash between the last two steps of a removal leaves an empty folder with no mark.
+        if !is_marked && is_named_after_a_commit(&copy) && std::fs::remove_dir(&copy).is_ok() {
+            continue;
+        }
         if !(is_marked || copy == named) || is_needed(&copy) {
             continue;
         }
@@ -98,6 +103,11 @@ pub fn discard(former: &Remembered, list: &List, config: &Config) -> Result<Vec<
     // This fails unless it is empty.
     let _ = parent.map(std::fs::remove_dir);
     Ok(kept)
+}
+
+fn is_named_after_a_commit(copy: &Path) -> bool {
+    let name = copy.file_name().unwrap_or_default().to_string_lossy();
+    name.chars().take_while(char::is_ascii_hexdigit).count() == COMMIT_DIGITS
 }
 
 fn children(folder: &Path) -> Vec<PathBuf> {
