@@ -31,7 +31,7 @@ mod watch;
 pub mod yaml;
 
 pub use aliases::{FILE as ALIASES, groups_of as alias_groups};
-pub use corpus::Corpus;
+pub use corpus::{Corpus, without_page_ending};
 pub use entry::{Class, Entry};
 pub use filters::Filters;
 pub use library::{Library, Located};

@@ -1,6 +1,7 @@
 //! The headers that a source seems to include, found without a compiler.
 //!
-//! Conditions and macros are ignored, so nothing that decides a result may rest on this.
+//! Conditions and macros are ignored, so this is a guess. It narrows a compiler's first try and adds
+//! to the compiler's own list of inputs, and never stands in for that list.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -82,26 +83,20 @@ pub fn without_comments(code: &str) -> String {
     COMMENT.replace_all(&code.replace("\\\n", ""), " ").into()
 }
 
-/// What a file's `#include` lines name, under whichever conditions.
-pub fn names(code: &str) -> Vec<String> {
-    let bare = without_comments(code);
-    let found = INCLUDE.captures_iter(&bare);
-    let names = found.filter_map(|include| include.get(1).or(include.get(2)));
-    names.map(|name| name.as_str().to_owned()).collect()
+/// What a file's `#include` lines name, under whichever conditions, each with whether it is quoted.
+pub fn names(code: &str) -> Vec<(String, bool)> {
+    let name = |include: regex::Captures| {
+        let ([name], is_quoted) = (include.extract().1, include.get(1).is_some());
+        (name.to_owned(), is_quoted)
+    };
+    (INCLUDE.captures_iter(&without_comments(code)).map(name)).collect()
 }
 
 fn included(code: &str, folder: Option<&Path>, search: &[PathBuf]) -> Vec<PathBuf> {
-    let mut found = Vec::new();
-    for include in INCLUDE.captures_iter(&without_comments(code)) {
-        let beside = folder.filter(|_| include.get(1).is_some());
-        let name = include
-            .get(1)
-            .or(include.get(2))
-            .map_or("", |name| name.as_str());
-        let folders = beside
-            .into_iter()
-            .chain(search.iter().map(PathBuf::as_path));
-        found.extend(folders.map(|at| at.join(name)).find(|path| path.is_file()));
-    }
-    found
+    let find = |(name, is_quoted): (String, bool)| {
+        let beside = folder.filter(|_| is_quoted).into_iter();
+        let folders = beside.chain(search.iter().map(PathBuf::as_path));
+        folders.map(|at| at.join(&name)).find(|path| path.is_file())
+    };
+    names(code).into_iter().filter_map(find).collect()
 }

@@ -156,7 +156,7 @@ impl Reading {
         let texts = self.texts.values().map(String::as_str);
         let named = (texts.chain(around.sources.iter().copied()))
             .flat_map(includes::names)
-            .flat_map(|name| search.iter().map(move |folder| folder.join(&name)));
+            .flat_map(|(name, _)| search.iter().map(move |folder| folder.join(&name)));
         let real = BTreeSet::from_iter(named.flat_map(fs::canonicalize));
         for file in real {
             if !self.texts.contains_key(&file)
@@ -205,6 +205,7 @@ impl Reading {
                 .map(|entry| entry.path())
                 .filter(|path| path.is_symlink())
         });
+        (self.facts).extend(grants.split.iter().map(|own| format!("{:?}", own.folder)));
         let starts = grants.paths().chain(links);
         let all = starts.flat_map(|path| walkdir::WalkDir::new(path).follow_root_links(false));
         for entry in all.flatten() {

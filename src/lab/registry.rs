@@ -23,6 +23,8 @@ pub struct Lane {
     pub tags: Vec<String>,
     pub problem: Option<String>,
     pub defines: Vec<String>,
+    /// A script or another program builds it, and the entry does not say with which macros.
+    pub(super) hides_macros: bool,
     pub arch: Option<String>,
     pub compile_cmd: String,
     pub run_cmd: String,
@@ -54,8 +56,7 @@ struct Entry {
     #[serde(default)]
     tags: Vec<String>,
     problem: Option<String>,
-    #[serde(default)]
-    defines: Vec<String>,
+    defines: Option<Vec<String>>,
     arch: Option<String>,
 }
 
@@ -186,15 +187,18 @@ impl Lane {
             }
             (None, _) => Root::Bundled,
         };
+        let compile = Template::parse(&entry.compile_cmd).map_err(|e| e.context("compile_cmd"))?;
+        let is_script = compile.as_ref().is_some_and(|own| !own.shows_its_flags());
         Ok(Self {
-            compile: Template::parse(&entry.compile_cmd).map_err(|e| e.context("compile_cmd"))?,
+            hides_macros: is_script && entry.defines.is_none(),
+            compile,
             run: Template::parse(&entry.run_cmd).map_err(|e| e.context("run_cmd"))?,
             name: entry.name,
             source: entry.source,
             description: entry.description,
             tags: entry.tags,
             problem: entry.problem,
-            defines: entry.defines,
+            defines: entry.defines.unwrap_or_default(),
             arch: entry.arch,
             compile_cmd: entry.compile_cmd,
             run_cmd: entry.run_cmd,

@@ -86,6 +86,17 @@ impl Template {
         self.words[0] == [Piece::Placeholder(Placeholder::Hipcc)]
     }
 
+    /// Whether it starts the compiler itself, or through ccache, as against a script.
+    pub fn shows_its_flags(&self) -> bool {
+        let named = |placeholder| match placeholder {
+            Placeholder::Nvcc | Placeholder::Hipcc => Ok("nvcc".to_owned()),
+            _ => Ok(String::new()),
+        };
+        let words = self.fill(named).unwrap_or_default().words;
+        let mut programs = words.iter().filter_map(|word| word.rsplit('/').next());
+        programs.find(|name| !name.ends_with("ccache")) == Some("nvcc")
+    }
+
     /// How many words say what to run, as against its arguments: those up to the last placeholder.
     /// A caller replaces only the rest, and so never picks an interpreter's script.
     pub fn program_words(&self) -> usize {

@@ -11,11 +11,14 @@ use crate::task;
 
 /// Enough folders at one depth to be worth threads.
 const MANY_FOLDERS: usize = 64;
+/// A folder that is granted whole includes any hidden file that is created in it later. So a tree is
+/// granted file by file, unless it has more entries than this, whose rules would take too long.
+const MOST_SINGLE_GRANTS: usize = 10_000;
 
 #[derive(Default)]
 pub struct Grants {
     pub whole: Vec<PathBuf>,
-    /// The folders that hold something out of reach, and so are granted entry by entry.
+    /// The folders that are granted entry by entry.
     pub split: Vec<Split>,
     /// What is out of reach in those folders.
     pub withheld: BTreeSet<PathBuf>,
@@ -99,7 +102,13 @@ impl Screen {
             }
         }
 
-        let partial: HashSet<&Path> = withheld.iter().flat_map(|path| path.ancestors()).collect();
+        let mut partial: HashSet<PathBuf> = (withheld
+            .iter()
+            .flat_map(|path| path.ancestors().map(Path::to_owned)))
+        .collect();
+        if listed.iter().map(|(_, own)| own.len()).sum::<usize>() <= MOST_SINGLE_GRANTS {
+            partial.extend(listed.iter().map(|(folder, _)| folder.clone()));
+        }
         if !partial.contains(top) {
             grants.whole.push(top.to_owned());
         }

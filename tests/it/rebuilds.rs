@@ -209,6 +209,32 @@ fn a_lane_is_judged_with_the_headers_and_macros_that_its_command_gives_it() {
 }
 
 #[test]
+fn a_lane_that_a_script_builds_is_judged_only_once_it_states_its_macros() {
+    if nvcc().is_none() {
+        return;
+    }
+    let script = "sh build.sh {nvcc} {source}";
+    let lane = |name, command| json!({"name": name, "source": "k.cu", "compile_cmd": command, "run_cmd": ""});
+    let mut lanes = [
+        lane("silent", script),
+        lane("stated", script),
+        lane("cached", "ccache nvcc -DSEEN {source}"),
+    ];
+    lanes[1]["defines"] = json!(["SEEN"]);
+    let project = Project::new().without_gpu();
+    project.write("k.cu", "#ifdef SEEN\n#error seen\n#endif\n");
+    let registry = project.write("lanes.json", json!({"kernels": lanes}).to_string());
+    let project = project.flag("registry", registry);
+    let mut client = project.serve();
+    let request = |name| json!({"name": name, "problem": "scan_sum_f32"});
+    client.refuses("evaluate_kernel", request("silent"), "`defines`");
+    for name in ["stated", "cached"] {
+        let reply = client.json("evaluate_kernel", request(name));
+        assert!(reply["reason"].to_string().contains("seen"), "{reply}");
+    }
+}
+
+#[test]
 fn a_hip_header_that_only_device_code_includes_is_seen() {
     if hipcc().is_none() {
         return;
@@ -270,9 +296,10 @@ fn the_verdict_and_the_history_are_of_the_header_that_was_compiled() {
 fn a_damaged_product_is_built_again() {
     let project = Project::with_lanes(&[("a", "echo value=7", json!({}))]);
     let mut client = project.serve();
-    let damages: [fn(&std::path::Path); 4] = [
+    let damages: [fn(&std::path::Path); 5] = [
         |_| {},
         |file| fs::write(file, "").unwrap(),
+        |file| fs::write(file, "echo v").unwrap(),
         |file| fs::write(file, "echo value=8").unwrap(),
         |file| fs::remove_file(file).unwrap(),
     ];

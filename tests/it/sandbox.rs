@@ -289,8 +289,19 @@ int main(int argc, char** argv) {
                 std::env::consts::ARCH.try_into().unwrap(),
             );
             seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
-            let project = Project::new().with_fake_gpu("NVIDIA H100 80GB HBM3", 90, 132);
+            let project = Project::with_lanes(&[("app", "", json!({}))]);
             let doctor = project.cli(&["doctor"]).stdout;
+            project.write("bin/compute-sanitizer", "#!/bin/sh\necho ran\n");
+            run(Command::new("chmod")
+                .arg("+x")
+                .arg(project.path("bin/compute-sanitizer")));
+            let request = json!({"name": "app", "mode": "memcheck"});
+            let project = project.first_on_path("bin");
+            let reply = project.serve().text("profile_kernel", request);
+            assert!(
+                reply.starts_with("memcheck is unavailable") && reply.contains("--allow-sockets"),
+                "{reply}"
+            );
             let allowed = json!({"profiler": true, "any_socket": true});
             (reached(json!({"profiler": true})), reached(allowed), doctor)
         });

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use serde_json::{Value, json};
 
 use crate::support::git::commit_all;
-use crate::support::{Project, has_sandbox, has_torch, nvcc};
+use crate::support::{Project, eventually, has_sandbox, has_torch, nvcc};
 
 const SECRET: &str = "hunter2";
 const HIDDEN: [&str; 4] = [
@@ -72,6 +72,25 @@ fn running_code_reads_all_of_the_workspace_but_its_hidden_files() {
     }
     let all = [&beside[..], &[".pixi/envs/default/conda-meta/history"]].concat();
     assert_eq!(printed(&project, &all), "y");
+}
+
+#[test]
+fn a_hidden_file_that_is_saved_while_code_runs_is_out_of_reach() {
+    if !has_sandbox() {
+        return;
+    }
+    let script = "touch ~/began; until [ -e clean/go ]; do sleep 0.02; done; cat clean/.env clean/a 2>/dev/null";
+    let project = Project::with_lanes(&[("cat", script, json!({"run_cmd": "sh {source}"}))]);
+    project.write("clean/a", "x");
+    let sign = project.path("../home/cache/jobs/**/began");
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            eventually(|| glob::glob(sign.to_str().unwrap()).unwrap().count() > 0);
+            project.write("clean/.env", SECRET);
+            project.write("clean/go", "");
+        });
+        assert_eq!(printed(&project, &[]), "x");
+    });
 }
 
 #[test]

@@ -114,6 +114,14 @@ impl Lab {
                 lane.name
             )));
         }
+        if lane.hides_macros {
+            return Err(Error::bad_input(format!(
+                "lane {} is built by a script, so the judge cannot see its macros and might pass \
+                 other code than the script builds. List them in the lane's `defines` (`[]` if \
+                 there are none), or have its compile_cmd start with {{nvcc}}.",
+                lane.name
+            )));
+        }
         let root = lane.root(&self.config)?;
         let root_or_nothing = |placeholder| {
             Ok(if placeholder == Placeholder::Root {

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::knowledge::without_page_ending;
 use crate::{bundle, files, mounts, text};
 
 pub struct Files {
@@ -39,7 +40,10 @@ impl Files {
         folder: &str,
         extension: &str,
     ) -> impl Iterator<Item = (String, Result<String>)> {
-        let wanted = |path: &Path| path.extension().is_some_and(|found| found == extension);
+        let wanted = |path: &Path| match extension {
+            "md" => without_page_ending(&path.to_string_lossy()).is_some(),
+            _ => path.extension().is_some_and(|found| found == extension),
+        };
         let shown = |path: &Path| path.to_string_lossy().into_owned();
         let found: Vec<_> = match &self.root {
             None => (bundle::files(&bundle::KNOWLEDGE, folder).into_iter())
