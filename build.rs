@@ -1,4 +1,4 @@
-//! Copies the bundled trees to where `src/bundle.rs` embeds them from, without what Python, editors
+//! Copies the bundled trees to where `src/embedded.rs` embeds them from, without what Python, editors
 //! and merges leave in a checkout.
 
 use std::path::{Path, PathBuf};

@@ -14,7 +14,7 @@ pub use self::limits::{Limits, Seconds};
 use crate::error::{Error, Result};
 use crate::mounts::Mount;
 use crate::screen::{Screen, real_path};
-use crate::{files, home, privacy, text};
+use crate::{files, privacy, text, user_folders};
 
 /// Settings with every path absolute and every default filled in.
 #[derive(Debug)]
@@ -95,7 +95,7 @@ impl Config {
     pub fn load(flags: Settings, file: Option<&Path>) -> Result<Self> {
         let cwd = std::env::current_dir().unwrap_or_else(|_| PathBuf::from("/"));
         let flags = flags.relative_to(&cwd);
-        let xdg = home::xdg();
+        let xdg = user_folders::xdg();
         let usual = match &flags.home {
             Some(home) => Some(home.clone()),
             None => xdg.as_ref().map(|xdg| xdg.config_dir().join("warpsmith")),
@@ -112,7 +112,7 @@ impl Config {
                 xdg.cache_dir().join("warpsmith"),
                 xdg.data_dir().join("warpsmith"),
             ),
-            (None, None) => home::temporary().map(|home| (home.join("cache"), home))?,
+            (None, None) => user_folders::temporary().map(|home| (home.join("cache"), home))?,
         };
         let gpus = if flags.gpus.is_empty() {
             file.gpus
@@ -122,7 +122,7 @@ impl Config {
         let slurm = file
             .slurm
             .if_chosen(flags.executor.or(file.executor).as_deref(), &gpus)?;
-        let too_wide = home::is_within(&cwd);
+        let too_wide = user_folders::are_within(&cwd);
         Ok(Self {
             cache,
             data,
@@ -221,7 +221,7 @@ impl Settings {
                     .map(|(CorpusSetting::Folder(path) | CorpusSetting::Table { path, .. })| path),
             );
         for path in paths {
-            *path = base.join(home::expand(path));
+            *path = base.join(user_folders::expand_tilde(path));
         }
         self
     }

@@ -3,19 +3,20 @@
 //! The public contract is the tools, their replies and the command line. The library exposes only
 //! the program's entry point; `docs/architecture.md` maps the rest.
 
-mod bundle;
 mod cli;
+mod commands;
 mod config;
 mod dtype_names;
+mod embedded;
 mod error;
 mod exec;
 mod files;
 mod hardware;
-mod home;
 mod keys;
 mod knowledge;
 mod lab;
 mod made;
+mod markdown;
 mod mcp;
 mod mounts;
 mod privacy;
@@ -26,5 +27,6 @@ mod text;
 mod tools;
 mod typed;
 mod upstream;
+mod user_folders;
 
 pub use cli::main;

@@ -2,6 +2,7 @@
 
 mod completions;
 mod corpus;
+mod launch;
 mod options;
 mod output;
 mod report;
@@ -156,7 +157,7 @@ fn run(name: &str, levels: &[&ArgMatches]) -> Result<ExitCode> {
         }
         "setup" => setup::run(levels, format(levels))?,
         "completions" => completions::run(&command(), levels[1]),
-        "report" => report::run(&*app()?, levels[1], format(levels))?,
+        "report" => report::run(app()?.config(), levels[1], format(levels))?,
         "doctor" => return Ok(doctor(&*app()?, format(levels))),
         _ => {
             let (tool, app) = (tools::find(&name.replace('-', "_"))?, app()?);

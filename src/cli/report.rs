@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use clap::{Arg, ArgMatches, Command, value_parser};
 
 use super::write_line;
+use crate::commands::report;
+use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::tools::{App, Format, report};
+use crate::tools::Format;
 
 pub fn command() -> Command {
     let output = Arg::new("output")
@@ -28,10 +30,10 @@ pub fn command() -> Command {
         .arg(output.help("The file to write, or to replace"))
 }
 
-pub fn run(app: &App, given: &ArgMatches, format: Format) -> Result<()> {
+pub fn run(config: &Config, given: &ArgMatches, format: Format) -> Result<()> {
     let problem = given.get_one::<String>("problem").or(given.get_one("bare"));
     let output: &PathBuf = given.get_one("output").expect("it has a default");
-    let written = report::write(app, problem.map(String::as_str), output)?;
+    let written = report::write(config, problem.map(String::as_str), output)?;
     write_line(&match format {
         Format::Json => serde_json::to_string(&written).map_err(Error::internal)?,
         Format::Markdown => written.text(),

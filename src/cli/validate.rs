@@ -6,8 +6,9 @@ use std::process::ExitCode;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::{status_line, write_line};
+use crate::commands::validate;
 use crate::error::Result;
-use crate::tools::{App, Format, validate};
+use crate::tools::{App, Format};
 
 pub fn command() -> Command {
     let switch = |name, help| {
@@ -47,7 +48,7 @@ pub fn run(app: &App, given: &ArgMatches, format: Format) -> Result<ExitCode> {
             .into_iter()
             .find_map(|(flag, wanted)| given.get_flag(flag).then_some(wanted)),
     };
-    let report = status_line::during(|task| validate::run(app, &options, task))?;
+    let report = status_line::during(|task| validate::run(&app.config, &app.lab, &options, task))?;
     write_line(&match format {
         Format::Json => serde_json::json!(report).to_string(),
         Format::Markdown => report.text(),

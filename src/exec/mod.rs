@@ -1,4 +1,4 @@
-//! Child processes and background jobs. No other module starts a process.
+//! Child processes. No other module starts a process.
 //!
 //! Every command runs under `warpsmith worker JOBDIR`, which holds its GPU lease, enforces its
 //! deadline and kills everything it started. The worker's stdin is a pipe from the
@@ -7,7 +7,6 @@
 mod capture;
 mod clock;
 mod job;
-pub mod jobs;
 mod lease;
 mod reap;
 pub mod sandbox;

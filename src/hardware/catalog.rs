@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{bundle, files, text};
+use crate::{embedded, files, text};
 
 #[derive(Deserialize)]
 pub struct Catalog {
@@ -90,7 +90,8 @@ pub enum Basis {
 
 pub fn catalog() -> &'static Catalog {
     static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
-        files::parse_json("hardware.json", bundle::HARDWARE).expect("the tests load the catalogue")
+        files::parse_json("hardware.json", embedded::HARDWARE)
+            .expect("the tests load the catalogue")
     });
     &CATALOG
 }

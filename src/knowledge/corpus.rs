@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::mounts::{BUNDLED, Mount, PAGE_FOLDERS};
 use crate::screen::Screen;
-use crate::{bundle, files, task, text};
+use crate::{embedded, files, task, text};
 
 /// The most that a diff, a file of a bundle or a ledger may have.
 pub const LARGE_FILE_BYTES: usize = 256 << 20;
@@ -77,7 +77,7 @@ impl Corpus {
         let Some(root) = &self.root else {
             let files = PAGE_FOLDERS
                 .iter()
-                .flat_map(|folder| bundle::files(&bundle::KNOWLEDGE, folder));
+                .flat_map(|folder| embedded::files(&embedded::KNOWLEDGE, folder));
             let stamps = files
                 .filter(|(path, _)| is_markdown(path))
                 .map(|(path, bytes)| Stamp {
@@ -163,7 +163,7 @@ impl Corpus {
 
     fn read(&self, path: &str, max_bytes: usize) -> Result<Vec<u8>> {
         let Some(root) = &self.root else {
-            let file = bundle::KNOWLEDGE
+            let file = embedded::KNOWLEDGE
                 .get_file(path)
                 .ok_or_else(|| Error::bad_input(format!("there is no {path}")))?;
             return Ok(file.contents().to_vec());
@@ -190,7 +190,7 @@ impl Corpus {
     pub fn has(&self, path: &str) -> bool {
         match &self.root {
             Some(root) => root.join(path).exists(),
-            None => bundle::KNOWLEDGE.contains(path),
+            None => embedded::KNOWLEDGE.contains(path),
         }
     }
 

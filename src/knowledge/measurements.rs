@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use crate::error::Result;
-use crate::{bundle, files, text};
+use crate::{embedded, files, text};
 
 pub const FOLDER: &str = "data/measurements";
 /// The lane of the probe `ilp` is `probe_ilp`.
@@ -40,7 +40,7 @@ pub struct Figure {
 
 pub fn bundled() -> &'static [Record] {
     static RECORDS: LazyLock<Vec<Record>> = LazyLock::new(|| {
-        let files = bundle::files(&bundle::KNOWLEDGE, FOLDER).into_iter();
+        let files = embedded::files(&embedded::KNOWLEDGE, FOLDER).into_iter();
         let parsed =
             files.map(|(path, json)| Record::parse(&path.to_string_lossy(), &text::decode(json)));
         parsed

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::ledger::Ledger;
 use super::{Page, hunks, yaml};
-use crate::{bundle, files, text, upstream};
+use crate::{embedded, files, text, upstream};
 
 const CASES: usize = 400;
 
@@ -116,7 +116,7 @@ fn a_manifest_is_read_whole_or_its_fault_is_named() {
         );
         let broken = files::parse_json::<upstream::Map>(
             "index.json",
-            &damaged(&mut random, bundle::UPSTREAM),
+            &damaged(&mut random, embedded::UPSTREAM),
         );
         assert!(
             broken

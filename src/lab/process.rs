@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::exec::sandbox::{self, Policy};
 use crate::exec::{Caps, Claim, Command};
 use crate::screen::real_path;
-use crate::{hardware, home, task};
+use crate::{hardware, task, user_folders};
 
 /// What a child process inherits. The rest of the server's environment may hold secrets, and would
 /// change a build without changing its cache key.
@@ -156,12 +156,13 @@ pub fn base_environment() -> BTreeMap<String, String> {
 /// What a program that the operator named needs in order to start: the folder above its `bin`,
 /// unless that is as wide as a home folder, and the same for whatever it links to.
 pub(super) fn installation(program: &Path) -> Vec<PathBuf> {
-    let local = real_path(&home::expand(Path::new("~/.local")));
+    let local = real_path(&user_folders::expand_tilde(Path::new("~/.local")));
     let prefix = |program: PathBuf| {
         let bin = program
             .parent()
             .filter(|folder| folder.ends_with("bin") || folder.ends_with("shims"));
-        let narrow = |prefix: &&Path| !home::is_within(prefix) && real_path(prefix) != local;
+        let narrow =
+            |prefix: &&Path| !user_folders::are_within(prefix) && real_path(prefix) != local;
         bin.and_then(Path::parent)
             .filter(narrow)
             .map_or(program.clone(), Path::to_owned)

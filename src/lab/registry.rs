@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::template::{Placeholder, Template};
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::{bundle, files, keys};
+use crate::{embedded, files, keys};
 
 pub struct Registry {
     lanes: IndexMap<String, Lane>,
@@ -65,7 +65,7 @@ impl Registry {
         let mut registry = Self {
             lanes: IndexMap::new(),
         };
-        registry.add("the bundled registry", bundle::REGISTRY, None)?;
+        registry.add("the bundled registry", embedded::REGISTRY, None)?;
         for path in &config.registries {
             let json = config.read_manifest(path)?;
             registry.add(&path.display().to_string(), &json, path.parent())?;
@@ -150,7 +150,7 @@ impl Lane {
     /// The folder that the source is relative to, and in which the commands run.
     pub fn root(&self, config: &Config) -> Result<PathBuf> {
         match &self.root {
-            Root::Bundled => bundle::unpack_kernels(&config.cache),
+            Root::Bundled => embedded::unpack_kernels(&config.cache),
             Root::Folder(folder) => Ok(folder.clone()),
             Root::Missing(folder) => Err(Error::bad_input(format!(
                 "the source {} of lane {} is not in {}, in a folder above it or in the bundled tree",
@@ -182,7 +182,7 @@ impl Lane {
         let mut above = folder.into_iter().flat_map(Path::ancestors);
         let root = match (above.find(|root| root.join(&entry.source).exists()), folder) {
             (Some(root), _) => Root::Folder(root.to_owned()),
-            (None, Some(folder)) if !bundle::has_kernel_file(&entry.source) => {
+            (None, Some(folder)) if !embedded::has_kernel_file(&entry.source) => {
                 Root::Missing(folder.to_owned())
             }
             (None, _) => Root::Bundled,

@@ -7,8 +7,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, Result};
-use crate::exec::jobs::PATIENT_WAITERS;
 use crate::tools::App;
+use crate::tools::PATIENT_WAITERS;
 
 /// With the two below, under the 10 s after which Docker kills.
 const JOBS_GRACE: Duration = Duration::from_secs(6);

@@ -15,7 +15,7 @@ pub use tree::Tree;
 pub use walk::{Decision, Outcome, Target, walk};
 
 use crate::error::{Error, Result};
-use crate::{bundle, text};
+use crate::{embedded, text};
 
 /// The tree for an operator, and the facts that its name implies: `argmax` sets `op`.
 pub fn find(operator: &str) -> Result<(&'static Tree, facts::Given)> {
@@ -43,7 +43,7 @@ pub fn find(operator: &str) -> Result<(&'static Tree, facts::Given)> {
 
 pub fn trees() -> &'static [Tree] {
     static TREES: LazyLock<Vec<Tree>> = LazyLock::new(|| {
-        let files = bundle::files(&bundle::KNOWLEDGE, "routing").into_iter();
+        let files = embedded::files(&embedded::KNOWLEDGE, "routing").into_iter();
         files
             .map(|(path, yaml)| {
                 Tree::parse(&text::decode(yaml))

@@ -10,7 +10,7 @@ use crate::hardware::{Device, catalog};
 
 #[test]
 fn every_decision_is_whole_and_every_leaf_and_skill_is_reached() {
-    let registry: Value = serde_json::from_str(bundle::REGISTRY).unwrap();
+    let registry: Value = serde_json::from_str(embedded::REGISTRY).unwrap();
     let lane = |name: &str| {
         let mut lanes = registry["kernels"].as_array().unwrap().iter();
         lanes.find(|lane| lane["name"] == name).unwrap()

@@ -4,30 +4,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use super::{App, Effect, Entry, arguments, job};
-use crate::error::{Error, Kind, Result};
+use super::{Answer, App, Effect, Entry, Format, arguments, job};
+use crate::error::{Error, Result};
 use crate::task::Task;
 use crate::text;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Format {
-    Markdown,
-    Json,
-}
-
-#[derive(Clone)]
-pub struct Answer {
-    pub text: String,
-    /// Only when JSON was asked for: clients that see it drop the text.
-    pub json: Option<Value>,
-    /// Set when the call could not be served.
-    pub error: Option<Kind>,
-    /// The call was served, and the kernel failed.
-    pub failed: bool,
-}
 
 /// Work that outlasts `patience` goes on as a job, and the answer gives its id.
 pub fn call(
@@ -74,45 +56,6 @@ pub fn call(
     })
 }
 
-impl Answer {
-    pub(super) fn new(
-        reply: &impl Serialize,
-        format: Format,
-        markdown: impl FnOnce() -> String,
-    ) -> Result<Self> {
-        let json = (format == Format::Json).then(|| serde_json::to_value(reply));
-        let json = json.transpose().map_err(Error::internal)?;
-        Ok(Self {
-            text: json
-                .as_ref()
-                .map_or_else(|| markdown().trim_end().to_owned(), Value::to_string),
-            json,
-            error: None,
-            failed: false,
-        })
-    }
-
-    pub fn of_error(error: &Error, format: Format) -> Self {
-        let retryable = error.kind == Kind::Machine;
-        let json = (format == Format::Json).then(|| {
-            json!({"error": {"kind": error.kind, "message": error.message, "retryable": retryable}})
-        });
-        let advice = if retryable {
-            "\nThis is no fault of the call: it may work if repeated."
-        } else {
-            ""
-        };
-        Self {
-            text: json
-                .as_ref()
-                .map_or_else(|| format!("{error}{advice}"), Value::to_string),
-            json,
-            error: Some(error.kind),
-            failed: false,
-        }
-    }
-}
-
 fn guard(app: &App, format: Format, work: impl FnOnce() -> Result<Answer>) -> Answer {
     let result = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let message = (panic.downcast_ref::<String>().map(String::as_str))
@@ -138,6 +81,7 @@ fn guard(app: &App, format: Format, work: impl FnOnce() -> Result<Answer>) -> An
 mod tests {
     use super::*;
     use crate::config::{Config, Settings};
+    use crate::error::Kind;
     use crate::tools::Tool;
 
     struct Panics<const SLOW: bool>;

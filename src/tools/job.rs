@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::job_queue::Job;
 use super::{Answer, App, Effect, Entry, Format, arguments, schema};
 use crate::error::Result;
-use crate::exec::jobs::Job;
 use crate::task::Task;
 
 #[derive(Deserialize, JsonSchema)]

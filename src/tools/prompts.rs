@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::App;
 use crate::error::{Error, Result};
 use crate::task::Task;
-use crate::{bundle, hardware, knowledge, lab, routing, text};
+use crate::{embedded, hardware, knowledge, lab, routing, text};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -46,7 +46,7 @@ enum Choices {
 pub fn all() -> &'static [Prompt] {
     static PROMPTS: LazyLock<Vec<Prompt>> = LazyLock::new(|| {
         // The skill and the server's instructions lie beside them, and take no arguments.
-        let files = bundle::files(&bundle::PROMPTS, "").into_iter();
+        let files = embedded::files(&embedded::PROMPTS, "").into_iter();
         let parts = files.filter_map(|(_, bytes)| {
             knowledge::split_frontmatter(std::str::from_utf8(bytes).ok()?)
         });

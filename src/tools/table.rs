@@ -2,32 +2,8 @@
 
 use std::sync::LazyLock;
 
-use serde_json::{Map, Value};
-
-use super::dispatch::{Answer, Format};
 use super::*;
-
-pub struct Entry {
-    pub name: &'static str,
-    pub description: &'static str,
-    pub effect: Effect,
-    pub positional: &'static [&'static str],
-    /// The JSON schema of the arguments.
-    pub schema: Map<String, Value>,
-    pub(super) run: fn(&App, Map<String, Value>, Format, &Task) -> Result<Answer>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Effect {
-    /// Answers at once, from what is on this machine.
-    Reads,
-    /// May clone from the network into the cache.
-    Fetches,
-    /// Runs a compiler or a kernel.
-    Executes,
-    /// Waits for or cancels other calls.
-    Controls,
-}
+use crate::error::{Error, Result};
 
 pub fn table() -> &'static [Entry] {
     static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
@@ -80,19 +56,5 @@ impl Entry {
                 Ok(answer)
             },
         }
-    }
-
-    /// The schema of each argument, by name.
-    pub fn properties(&self) -> impl Iterator<Item = (&String, &Value)> {
-        self.schema
-            .get("properties")
-            .and_then(Value::as_object)
-            .into_iter()
-            .flatten()
-    }
-
-    pub fn requires(&self, argument: &str) -> bool {
-        let required = self.schema.get("required").and_then(Value::as_array);
-        required.is_some_and(|names| names.iter().any(|name| name == argument))
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Snapshot;
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::{bundle, files, home, keys, mounts, text};
+use crate::{embedded, files, keys, mounts, text, user_folders};
 
 const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/')
@@ -69,7 +69,7 @@ pub struct Topic {
 impl Map {
     /// A later map's repositories and topics replace earlier ones of the same id.
     pub fn load(config: &Config) -> Result<Self> {
-        let mut map: Self = files::parse_json("the bundled upstream.json", bundle::UPSTREAM)?;
+        let mut map: Self = files::parse_json("the bundled upstream.json", embedded::UPSTREAM)?;
         for path in &config.upstream_indexes {
             let name = path.display().to_string();
             let added = Self::parse(&name, &config.read_manifest(path)?)?;
@@ -342,7 +342,7 @@ fn serialize_url<S: serde::Serializer>(url: &str, to: S) -> std::result::Result<
 /// `owner/name`, with nothing in it that could steer a URL elsewhere.
 /// A `url` that names a folder: under the home, or relative to the map's own folder.
 fn local_url(map_folder: &Path, url: &str) -> String {
-    let folder = map_folder.join(home::expand(Path::new(url)));
+    let folder = map_folder.join(user_folders::expand_tilde(Path::new(url)));
     folder.to_string_lossy().into_owned()
 }
 

@@ -34,7 +34,7 @@ use super::{Build, Code, Lab, Observer, Options, Product, Source};
 use crate::error::{Error, Kind, Result};
 use crate::hardware::{self, Gpu};
 use crate::task::{self, Task};
-use crate::{bundle, text};
+use crate::{embedded, text};
 
 const HARNESS_SOURCE: &str = "kernels/harness/judge/judge.cu";
 
@@ -291,7 +291,7 @@ impl Lab {
         evaluation: &mut Evaluation,
     ) -> Result<()> {
         session.get_ready(task)?;
-        let root = bundle::unpack_kernels(&self.config.cache)?;
+        let root = embedded::unpack_kernels(&self.config.cache)?;
         let harness = Source::from_file(
             "the judge's library",
             &root.join(HARNESS_SOURCE),

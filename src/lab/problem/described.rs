@@ -12,7 +12,7 @@ use crate::error::{Error, IoContext, Result};
 use crate::lab::template::is_identifier;
 use crate::lab::{Lab, Options, Shape, Source};
 use crate::task::Task;
-use crate::{bundle, files, text};
+use crate::{embedded, files, text};
 
 /// Values for some of a problem's sizes.
 pub type Sizes = IndexMap<String, u64>;
@@ -146,7 +146,7 @@ impl Lab {
 
     /// Cached, since a fresh one costs a Python process, unless its sizes may come from another file.
     fn description(&self, code: &Source, shapes: &[Sizes], task: &Task) -> Result<Description> {
-        let describer = bundle::unpack_kernels(&self.config.cache)?;
+        let describer = embedded::unpack_kernels(&self.config.cache)?;
         let depends_on = serde_json::to_string(&(
             &code.text,
             &code.python,

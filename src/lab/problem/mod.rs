@@ -27,7 +27,7 @@ use super::{Lab, Shape, Source};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::task::Task;
-use crate::{bundle, text};
+use crate::{embedded, text};
 
 const DEFINITION_FILE: &str = "definition.json";
 /// The name of a problem that is only code in the call.
@@ -69,7 +69,7 @@ pub struct StandIn {
 }
 
 pub fn bundled_names() -> Vec<&'static str> {
-    let files = bundle::files(&bundle::KERNELS, "problems").into_iter();
+    let files = embedded::files(&embedded::KERNELS, "problems").into_iter();
     let definitions = files.filter(|(path, _)| path.ends_with(DEFINITION_FILE));
     definitions
         .filter_map(|(path, _)| path.parent()?.file_name()?.to_str())
@@ -148,7 +148,7 @@ impl Problem {
                     "{given} has its own reference, which cannot be replaced: `reference` goes with a problem of your own"
                 )));
             }
-            let root = bundle::unpack_kernels(&config.cache)?;
+            let root = embedded::unpack_kernels(&config.cache)?;
             let folder = root.join("kernels/problems").join(given);
             let problem = Self::read(&folder, Some(root), None, config)?;
             return Ok(Self {

@@ -12,7 +12,7 @@ use crate::lab::process::base_environment;
 use crate::lab::toolchain::{self, ENVIRONMENTS, matching};
 use crate::screen::real_path;
 use crate::task::Task;
-use crate::{home, text};
+use crate::{text, user_folders};
 
 const INSTALL_HINT: &str = "Triton and PyTorch code needs Python 3.10 and PyTorch 2.4 or later: \
     run `pip install torch`, or pass --python PATH. CUDA needs no Python.";
@@ -136,7 +136,7 @@ impl Interpreter {
             .paths
             .into_iter()
             .chain(matching(Path::new("/etc"), "python3*")))
-        .filter(|path| path.is_absolute() && !home::is_within(path));
+        .filter(|path| path.is_absolute() && !user_folders::are_within(path));
         Ok(Ok(Self {
             libraries: matching(packages, "nvidia/*/lib"),
             readable: readable.chain([packages.to_owned()]).collect(),

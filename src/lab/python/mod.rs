@@ -13,7 +13,7 @@ use super::Lab;
 use crate::error::Result;
 use crate::exec::Command;
 use crate::task::Task;
-use crate::{bundle, hardware};
+use crate::{embedded, hardware};
 
 impl Lab {
     /// Only a success is remembered, so that PyTorch can be installed without a restart.
@@ -28,7 +28,7 @@ impl Lab {
     /// Gives a command that starts the interpreter what it and its compilers need.
     pub(super) fn prepare_for_python(&self, command: &mut Command, task: &Task) -> Result<()> {
         let python = self.python(task)?;
-        let host = bundle::unpack_kernels(&self.config.cache)?.join("kernels/harness");
+        let host = embedded::unpack_kernels(&self.config.cache)?.join("kernels/harness");
         let toolchain = self.toolchain(task).ok();
         let programs = [Some(&python.program), toolchain.map(|found| &found.nvcc)];
         let programs = programs.into_iter().filter_map(|program| program?.parent());

@@ -7,41 +7,28 @@ use clap::{Arg, ArgMatches};
 
 use crate::cli::options;
 use crate::cli::script_flags::ROOT_VARIABLES;
+use crate::commands::setup::Launch;
 use crate::error::{Error, IoContext, Result};
 
-pub struct Launch {
-    pub command: String,
-    pub args: Vec<String>,
-}
-
-impl Launch {
-    pub fn of(levels: &[&ArgMatches]) -> Result<Self> {
-        // Settings that the server would refuse are better refused here than in a client's log.
-        options::config(levels)?;
-        let program = std::env::current_exe().at(Path::new("this program"))?;
-        let mut args = vec!["serve".to_owned()];
-        for option in options::arguments() {
-            let name = option.get_id().as_str();
-            let flag = format!("--{name}");
-            if !option.get_action().takes_values() {
-                args.extend(levels.iter().any(|l| l.get_flag(name)).then_some(flag));
-                continue;
-            }
-            let given: Vec<String> = options::values(levels, name).cloned().collect();
-            for value in [from_environment(name, &given)?, given].concat() {
-                args.extend([flag.clone(), from_anywhere(&option, &value)?]);
-            }
+pub fn of(levels: &[&ArgMatches]) -> Result<Launch> {
+    // Settings that the server would refuse are better refused here than in a client's log.
+    options::config(levels)?;
+    let program = std::env::current_exe().at(Path::new("this program"))?;
+    let mut args = vec!["serve".to_owned()];
+    for option in options::arguments() {
+        let name = option.get_id().as_str();
+        let flag = format!("--{name}");
+        if !option.get_action().takes_values() {
+            args.extend(levels.iter().any(|l| l.get_flag(name)).then_some(flag));
+            continue;
         }
-        let command = unicode(program.into())?;
-        Ok(Self { command, args })
-    }
-
-    pub fn default_to(&mut self, option: &str, value: &str) {
-        let flag = format!("--{option}");
-        if !self.args.contains(&flag) {
-            self.args.extend([flag, value.to_owned()]);
+        let given: Vec<String> = options::values(levels, name).cloned().collect();
+        for value in [from_environment(name, &given)?, given].concat() {
+            args.extend([flag.clone(), from_anywhere(&option, &value)?]);
         }
     }
+    let command = unicode(program.into())?;
+    Ok(Launch { command, args })
 }
 
 /// The values that an option takes from variables, which a client may not pass on.
@@ -87,7 +74,7 @@ fn absolute(option: &str, value: &str) -> Result<String> {
     let path: PathBuf = std::path::absolute(&path).at(&path)?;
     if option != "home" && !path.exists() {
         let path = path.display();
-        crate::cli::write_aside(&format!("warning: --{option}: {path} does not exist"));
+        super::output::write_aside(&format!("warning: --{option}: {path} does not exist"));
     }
     unicode(path.into())
 }

@@ -6,8 +6,9 @@ use clap::ValueEnum;
 use clap::builder::PossibleValue;
 use etcetera::BaseStrategy;
 
+use super::entry::{Launch, Merged};
 use super::json::{self, Dialect};
-use super::{Launch, Merged, toml};
+use super::toml;
 use crate::error::{Error, IoContext, Result};
 
 #[derive(Clone, Copy, PartialEq)]

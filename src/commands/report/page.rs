@@ -6,8 +6,8 @@ use super::study::{Sample, Series, Study};
 use super::{controls, progress, roofline};
 use crate::error::Result;
 use crate::lab::history::{Attempt, History};
+use crate::markdown::{self, count, figure};
 use crate::text;
-use crate::tools::markdown::{self, count, figure};
 
 const STYLE: &str = include_str!("style.css");
 const POLICY: &str =

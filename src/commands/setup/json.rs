@@ -5,7 +5,7 @@ use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::{HAS_URL, Launch, Merged, NAME};
+use super::entry::{HAS_URL, Launch, Merged, NAME};
 use crate::error::{Error, Result};
 
 #[derive(PartialEq)]

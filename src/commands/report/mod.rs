@@ -14,10 +14,11 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use self::study::Study;
-use super::{App, markdown};
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::lab::history::History;
 use crate::lab::problem;
+use crate::markdown;
 
 #[derive(Serialize)]
 pub struct Written {
@@ -26,8 +27,8 @@ pub struct Written {
     pub problems: Vec<String>,
 }
 
-pub fn write(app: &App, problem: Option<&str>, output: &Path) -> Result<Written> {
-    let history = History::open(&app.config)?;
+pub fn write(config: &Config, problem: Option<&str>, output: &Path) -> Result<Written> {
+    let history = History::open(config)?;
     let counts = history.problems()?;
     let mut problems: Vec<&str> = counts.iter().map(|(name, _)| name.as_str()).collect();
     if let Some(wanted) = problem {

@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use super::plot::{Plot, RIGHT, Scale, tenths};
 use super::study::{Sample, Series, Study};
 use crate::hardware::catalog;
-use crate::tools::markdown::figure;
+use crate::markdown::figure;
 
 struct Roof {
     gbps: f64,

@@ -14,7 +14,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use self::source::Files;
-use super::{App, routing_decision};
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::hardware::{self, Device};
 use crate::knowledge::Page;
@@ -70,8 +70,8 @@ struct World<'a> {
     hardware: serde_json::Value,
 }
 
-pub fn run(app: &App, options: &Options, task: &Task) -> Result<Report> {
-    let files = Files::open(options.folder, &app.config)?;
+pub fn run(config: &Config, lab: &lab::Lab, options: &Options, task: &Task) -> Result<Report> {
+    let files = Files::open(options.folder, config)?;
     if options.fix && options.folder.is_none() {
         return Err(Error::bad_input(
             "--fix rewrites files, so it needs a folder",
@@ -81,7 +81,7 @@ pub fn run(app: &App, options: &Options, task: &Task) -> Result<Report> {
     let documents = read_pages(&files, &mut report);
     links::check(&documents, &files, &mut report);
     match files.foreign_root() {
-        Some(root) => mounted::check(root, &documents, &app.config, &mut report)?,
+        Some(root) => mounted::check(root, &documents, config, &mut report)?,
         None => check_own(&files, &documents, options.fix, &mut report)?,
     }
     match (options.compile, files.foreign_root()) {
@@ -90,7 +90,8 @@ pub fn run(app: &App, options: &Options, task: &Task) -> Result<Report> {
                 .to_owned(),
         ),
         (compile, _) => examples::check(
-            app,
+            config,
+            lab,
             &documents,
             &files,
             compile != Some(false),
@@ -162,11 +163,11 @@ impl Report {
         ];
         let counts = counts.into_iter().filter(|(count, _)| *count > 0);
         let counts: Vec<String> = counts
-            .map(|(count, noun)| super::markdown::count(count, noun))
+            .map(|(count, noun)| crate::markdown::count(count, noun))
             .collect();
         let verdict = match self.errors.len() {
             0 => "ok".to_owned(),
-            errors => super::markdown::count(errors, "error"),
+            errors => crate::markdown::count(errors, "error"),
         };
         out + &format!("{verdict}: {}", counts.join(", "))
     }
@@ -245,7 +246,7 @@ fn read_trees(
         lanes: lanes.clone(),
         problems: lab::problem::bundled_names().into_iter().collect(),
         devices: devices
-            .map(|device| routing_decision::target(Some(device)).facts())
+            .map(|device| crate::tools::routing_target(Some(device)).facts())
             .collect(),
     };
     let mut trees = Vec::new();

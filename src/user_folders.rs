@@ -19,7 +19,7 @@ pub fn xdg() -> Option<Xdg> {
 }
 
 /// Whether a folder is the home or lies above it, by whichever links either is named.
-pub fn is_within(folder: &Path) -> bool {
+pub fn are_within(folder: &Path) -> bool {
     let (folder, home) = (real_path(folder), std::env::home_dir().unwrap_or_default());
     let mut above = home.ancestors().filter(|step| step.is_absolute());
     folder.parent().is_none() || above.any(|step| real_path(step).starts_with(&folder))
@@ -27,7 +27,7 @@ pub fn is_within(folder: &Path) -> bool {
 
 /// Puts the home in place of a leading `~`. Clients start the server without a shell, so nobody
 /// else does.
-pub fn expand(path: &Path) -> PathBuf {
+pub fn expand_tilde(path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => path.to_owned(),

@@ -1,32 +1,14 @@
 //! `warpsmith setup`: prints what registers this binary with an MCP client, or merges it into the
 //! client's file.
 
-mod client;
-mod json;
-mod launch;
-mod toml;
-mod user_file;
-
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use serde_json::json;
 
+use super::launch;
 use super::write_line;
+use crate::commands::setup::{Client, NAME, Scope, UserFile};
 use crate::error::Result;
 use crate::tools::Format;
-use client::{Client, Scope};
-use launch::Launch;
-use user_file::UserFile;
-
-/// What the client calls this server.
-const NAME: &str = "warpsmith";
-const HAS_URL: &str = "is a remote server's, with a `url`: rename or remove it first";
-
-/// A file's text with our entry in it.
-struct Merged {
-    text: String,
-    /// The entry's arguments as they were written, if it had others.
-    replaced_args: Option<String>,
-}
 
 pub fn command() -> Command {
     let client = Arg::new("client")
@@ -53,7 +35,7 @@ pub fn run(levels: &[&ArgMatches], format: Format) -> Result<()> {
     let given = levels[1];
     let client: Client = *given.get_one("client").expect("clap requires it");
     let scope: Scope = *given.get_one("scope").expect("it has a default");
-    let mut launch = Launch::of(levels)?;
+    let mut launch = launch::of(levels)?;
     if let Some(folder) = client.workspace_variable(scope) {
         launch.default_to("workspace", folder);
     }

@@ -13,7 +13,7 @@ use crate::text;
 pub const PATIENT_WAITERS: usize = 2;
 const BRIEF_WAIT: Duration = Duration::from_secs(1);
 
-pub struct Jobs<T> {
+pub struct JobQueue<T> {
     /// Oldest first.
     table: Mutex<VecDeque<Arc<Job<T>>>>,
     closed: AtomicBool,
@@ -32,7 +32,7 @@ pub struct Job<T> {
     forgotten: AtomicBool,
 }
 
-impl<T: Clone + Send + 'static> Jobs<T> {
+impl<T: Clone + Send + 'static> JobQueue<T> {
     pub fn new(max_running: usize, max_finished: usize) -> Self {
         Self {
             table: Mutex::default(),
@@ -204,7 +204,7 @@ mod tests {
 
     #[test]
     fn a_full_queue_refuses_until_a_job_ends() {
-        let (jobs, only) = (Jobs::new(1, 1), &Task::default());
+        let (jobs, only) = (JobQueue::new(1, 1), &Task::default());
         let first = jobs.start(only, until_cancelled).unwrap();
         let refusal = jobs.start(only, until_cancelled).err().unwrap();
         assert!(refusal.message.contains("limits.queued_jobs"));
@@ -216,7 +216,7 @@ mod tests {
 
     #[test]
     fn each_client_gets_half_of_what_is_left_and_closing_ends_them_all() {
-        let jobs = Jobs::new(8, 8);
+        let jobs = JobQueue::new(8, 8);
         let fill =
             |name| std::iter::from_fn(|| jobs.start(&client(name), until_cancelled).ok()).collect();
         let started: [Vec<_>; 5] = ["a", "b", "c", "d", "e"].map(fill);
@@ -231,7 +231,7 @@ mod tests {
 
     #[test]
     fn the_oldest_finished_job_of_the_busiest_client_expires() {
-        let jobs = Jobs::new(4, 2);
+        let jobs = JobQueue::new(4, 2);
         let ids = ["quiet", "busy", "busy", "busy"].map(|name| {
             let job = jobs.start(&client(name), |_| 0).unwrap();
             job.wait(Duration::MAX, &Task::default());
@@ -243,7 +243,7 @@ mod tests {
 
     #[test]
     fn a_surplus_waiter_is_sent_back() {
-        let (jobs, only) = (Jobs::new(1, 1), &Task::default());
+        let (jobs, only) = (JobQueue::new(1, 1), &Task::default());
         let job = jobs.start(only, until_cancelled).unwrap();
         std::thread::scope(|scope| {
             let patient =

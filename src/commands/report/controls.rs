@@ -5,8 +5,8 @@ use maud::{Markup, html};
 
 use super::plot::tenths;
 use super::study::{Sample, Series};
+use crate::markdown::figure;
 use crate::text;
-use crate::tools::markdown::figure;
 
 const MOST_BARS: usize = 16;
 const MOST_CONTROLS: usize = 3;

@@ -6,8 +6,8 @@ use maud::{Markup, html};
 
 use super::plot::{BOTTOM, LEFT, Plot, RIGHT, Scale};
 use super::study::{Sample, Series, Study};
+use crate::markdown::figure;
 use crate::text;
-use crate::tools::markdown::figure;
 
 /// Of marks that fall in one square of this side, only the first is drawn.
 const CELL: f64 = 4.0;

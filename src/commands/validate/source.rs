@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::knowledge::without_page_ending;
-use crate::{bundle, files, mounts, text};
+use crate::{embedded, files, mounts, text};
 
 pub struct Files {
     /// The corpus. In a checkout, `manifests/` and `kernels/` lie beside it.
@@ -46,7 +46,7 @@ impl Files {
         };
         let shown = |path: &Path| path.to_string_lossy().into_owned();
         let found: Vec<_> = match &self.root {
-            None => (bundle::files(&bundle::KNOWLEDGE, folder).into_iter())
+            None => (embedded::files(&embedded::KNOWLEDGE, folder).into_iter())
                 .filter(|(path, _)| wanted(path))
                 .map(|(path, bytes)| (shown(path), Ok(text::decode(bytes))))
                 .collect(),
@@ -69,9 +69,9 @@ impl Files {
         let json = match self.beside(&format!("manifests/{name}")) {
             Some(path) => self.read(&path)?,
             None => match name {
-                "hardware.json" => bundle::HARDWARE,
-                "upstream.json" => bundle::UPSTREAM,
-                _ => bundle::REGISTRY,
+                "hardware.json" => embedded::HARDWARE,
+                "upstream.json" => embedded::UPSTREAM,
+                _ => embedded::REGISTRY,
             }
             .to_owned(),
         };
@@ -83,7 +83,7 @@ impl Files {
         let inner = files::relative_path(path, "the project")?;
         let bundled = inner
             .strip_prefix("kernels/")
-            .and_then(|inner| bundle::KERNELS.get_file(inner));
+            .and_then(|inner| embedded::KERNELS.get_file(inner));
         match (self.beside("kernels").and(self.root.as_ref()), bundled) {
             (Some(root), _) if inner.starts_with("kernels/") => {
                 self.read(&root.with_file_name(inner))

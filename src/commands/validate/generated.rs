@@ -6,9 +6,9 @@ use regex::{Captures, Regex};
 
 use super::{Document, Report, STALE, World};
 use crate::knowledge::measurements::{Record, with_unit};
+use crate::markdown::{header, row};
 use crate::routing::{Tree, describe};
 use crate::text;
-use crate::tools::markdown::{header, row};
 
 static BLOCK: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?s)<!-- generated: ([^>]*?) -->\n(.*?)(?:<!-- generated: ([^>]*?) -->|\z)")

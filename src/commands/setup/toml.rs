@@ -2,7 +2,7 @@
 
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value};
 
-use super::{HAS_URL, Launch, Merged, NAME};
+use super::entry::{HAS_URL, Launch, Merged, NAME};
 use crate::error::{Error, Result};
 
 const SERVERS: &str = "mcp_servers";

@@ -4,10 +4,10 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
 use super::source::Files;
 use super::{Document, Report};
+use crate::config::Config;
 use crate::error::{Kind, Result};
-use crate::lab::{Code, Options, Product, Source};
+use crate::lab::{Code, Lab, Options, Product, Source};
 use crate::task::{self, Task};
-use crate::tools::App;
 
 /// Any of these fence labels, so that no spelling escapes the check.
 const CUDA: [&str; 5] = ["cuda", "cu", "cuda-cpp", "cpp", "c++"];
@@ -21,7 +21,8 @@ struct Block<'a> {
 }
 
 pub fn check(
-    app: &App,
+    config: &Config,
+    lab: &Lab,
     documents: &[Document],
     files: &Files,
     compile: bool,
@@ -43,7 +44,7 @@ pub fn check(
         block.report("excerpt", fault, report);
     }
 
-    let obstacle = match compile.then(|| app.lab.toolchain(task)) {
+    let obstacle = match compile.then(|| lab.toolchain(task)) {
         None => Some("--no-compile was given".to_owned()),
         Some(Err(error)) if error.kind == Kind::Unavailable => Some(error.message),
         Some(found) => found.map(|_| None)?,
@@ -56,7 +57,9 @@ pub fn check(
     }
     report.examples = examples.len();
     let count = task.count(examples.len(), "examples");
-    let faults = task::on_every_core(&examples, |block| count.step(|| block.compile(app, task)));
+    let faults = task::on_every_core(&examples, |block| {
+        count.step(|| block.compile(config, lab, task))
+    });
     for (block, fault) in examples.iter().zip(faults) {
         block.report("example", fault?, report);
     }
@@ -68,10 +71,10 @@ impl Block<'_> {
         (self.info.split_whitespace()).find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
     }
 
-    fn compile(&self, app: &App, task: &Task) -> Result<Option<String>> {
-        let code = Code::Source(Source::from_text("example", &self.code, &app.config)?);
+    fn compile(&self, config: &Config, lab: &Lab, task: &Task) -> Result<Option<String>> {
+        let code = Code::Source(Source::from_text("example", &self.code, config)?);
         let arch = self.option("arch").unwrap_or("sm_90a").to_owned();
-        let build = match app.lab.compile(
+        let build = match lab.compile(
             &code,
             &Options::default().with_arch(Some(arch)),
             Product::Object,
