@@ -6,10 +6,10 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Value, json};
 
 use super::{status_line, write_line};
+use crate::commands::corpus::{self, ImportRequest, Listed};
 use crate::error::Result;
 use crate::task::Task;
 use crate::text;
-use crate::tools::corpus::{self, ImportRequest, Listed};
 use crate::tools::{App, Format};
 
 pub fn subcommands() -> [Command; 5] {

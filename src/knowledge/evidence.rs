@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use super::entry::Class;
-use super::{Located, Page};
+use crate::knowledge::Located;
+use crate::knowledge::Page;
+use crate::knowledge::corpus::entry::Class;
 use crate::text;
 
 /// What a reader of CUDA material needs before using it on a ROCm card or a DCU.

@@ -3,8 +3,10 @@
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
-use super::ledger::Ledger;
-use super::{Page, hunks, yaml};
+use crate::knowledge::Page;
+use crate::knowledge::corpus::ledger::Ledger;
+use crate::knowledge::corpus::yaml;
+use crate::knowledge::diffs::hunks;
 use crate::{embedded, files, text, upstream};
 
 const CASES: usize = 400;

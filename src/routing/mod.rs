@@ -3,6 +3,7 @@
 mod check;
 mod condition;
 mod facts;
+mod target;
 mod tree;
 mod walk;
 
@@ -11,8 +12,9 @@ use std::sync::LazyLock;
 pub use check::{Names, check};
 pub use condition::describe;
 pub use facts::renamed;
+pub use target::Target;
 pub use tree::Tree;
-pub use walk::{Decision, Outcome, Target, walk};
+pub use walk::{Decision, Outcome, walk};
 
 use crate::error::{Error, Result};
 use crate::{embedded, text};

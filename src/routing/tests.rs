@@ -17,7 +17,7 @@ fn every_decision_is_whole_and_every_leaf_and_skill_is_reached() {
     };
     let devices = catalog().devices.iter().map(Device::listed);
     let targets: Vec<_> = devices
-        .map(|device| (device, crate::tools::routing_target(Some(device))))
+        .map(|device| (device, Target::of(Some(device))))
         .collect();
     let mut random = fastrand::Rng::with_seed(5);
     for tree in trees() {

@@ -5,29 +5,10 @@ use serde_json::Value;
 
 use super::condition::{self, Condition};
 use super::facts::{Given, Kind};
+use super::target::Target;
 use super::tree::{Leaf, Scope, Tree};
 use crate::error::{Error, Result};
 use crate::text;
-
-/// What the walk needs to know of the device.
-pub struct Target<'a> {
-    pub name: &'a str,
-    pub wave_size: u64,
-    pub sms: u64,
-    /// Every feature that any device has, with whether this one does.
-    pub features: Vec<(&'a str, bool)>,
-}
-
-impl Target<'_> {
-    /// The facts that every tree may test without declaring them.
-    pub fn facts(&self) -> Given {
-        let counts = [("wave_size", self.wave_size), ("sms", self.sms)];
-        let counts = counts.map(|(name, count)| (name.to_owned(), count.into()));
-        let features =
-            (self.features.iter()).map(|(name, has)| (format!("has_{name}"), (*has).into()));
-        counts.into_iter().chain(features).collect()
-    }
-}
 
 #[derive(Serialize)]
 #[serde(tag = "status", rename_all = "snake_case")]
@@ -200,7 +181,7 @@ impl<'a> Walk<'a> {
                 continue;
             }
             match &rule.needs {
-                Some(feature) if !target.features.contains(&(feature, true)) => {
+                Some(feature) if target.features.get(feature.as_str()) != Some(&true) => {
                     self.caveats.push(format!(
                         "{} is ruled out: the {} lacks {feature}.",
                         rule.id, target.name

@@ -7,7 +7,7 @@ use super::answer::Answer;
 use super::job_queue::JobQueue;
 use crate::config::Config;
 use crate::error::Result;
-use crate::knowledge::{Library, Shelf};
+use crate::knowledge::{CurrentLibrary, Library};
 use crate::lab::Lab;
 use crate::privacy;
 use crate::task::Task;
@@ -15,7 +15,7 @@ use crate::task::Task;
 /// Everything that calls share. Making one does no work, so that the handshake waits for nothing.
 pub struct App {
     pub config: Arc<Config>,
-    pub shelf: Shelf,
+    pub library: CurrentLibrary,
     pub lab: Lab,
     pub jobs: JobQueue<Answer>,
 }
@@ -25,7 +25,7 @@ impl App {
         privacy::tighten(&config.cache, &config.data);
         let config = Arc::new(config);
         Arc::new(Self {
-            shelf: Shelf::new(is_server),
+            library: CurrentLibrary::new(is_server),
             lab: Lab::new(Arc::clone(&config), is_server),
             jobs: JobQueue::new(config.limits.queued_jobs, config.limits.finished_jobs),
             config,
@@ -51,6 +51,6 @@ impl App {
 
     /// Every corpus as it is now. This waits for any indexing that it needs.
     pub fn library(&self, task: &Task) -> Result<Arc<Library>> {
-        self.shelf.library(&self.config, task)
+        self.library.get(&self.config, task)
     }
 }

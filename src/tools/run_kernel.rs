@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::code::CodeArguments;
-use super::probe_figures::ProbeFigures;
+use super::knowledge::probe_figures::ProbeFigures;
 use super::{App, Effect, Tool, compile_kernel, markdown};
 use crate::config::Seconds;
 use crate::error::{Error, Result};
@@ -134,7 +134,7 @@ impl Tool for RunKernel {
             } else {
                 None
             },
-            probe: ProbeFigures::of(code.name(), &run),
+            probe: ProbeFigures::of(code.name(), &run.outcome.stdout, &run.metrics),
             output: run.outcome.output(),
             metrics: run.metrics,
             diagnostics: build.report.diagnostics,

@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use super::knowledge::{get_page, query, routing_decision, search_pr_diffs};
+use super::upstream::{grep_upstream, list_upstream, read_upstream};
 use super::*;
 use crate::error::{Error, Result};
 

@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use globset::Glob;
 use regex::Regex;
 
 use super::snapshot::File;
@@ -215,9 +214,8 @@ fn select(
     let path = files::relative_path(path, "the repository")?;
     let mut chosen = matching(&|file| file.is_within(&path));
     if chosen.is_empty() {
-        let glob = Glob::new(&path).map_err(|error| Error::bad_input(error.to_string()))?;
-        let glob = glob.compile_matcher();
-        chosen = matching(&|file| glob.is_match(&file.path));
+        let globs = globs(&path).map_err(|error| error.context(text::quote(&path)))?;
+        chosen = matching(&|file| globs.iter().any(|glob| glob.matches(&file.path)));
     }
     if chosen.is_empty() {
         return Err(Error::bad_input(format!(
@@ -228,6 +226,22 @@ fn select(
         )));
     }
     Ok((Vec::from_iter((!path.is_empty()).then_some(path)), chosen))
+}
+
+/// One glob for each choice that a path such as `*.{cu,cuh}` offers.
+fn globs(path: &str) -> Result<Vec<glob::Pattern>> {
+    const MOST: usize = 64;
+    let mut globs = vec![String::new()];
+    for (piece, in_braces) in path.split(['{', '}']).zip([false, true].iter().cycle()) {
+        let choices = || piece.split(|c| *in_braces && c == ',');
+        if globs.len() * choices().count() > MOST {
+            return Err(Error::bad_input(format!("it has over {MOST} choices")));
+        }
+        let longer = |start| choices().map(move |choice| format!("{start}{choice}"));
+        globs = globs.iter().flat_map(longer).collect();
+    }
+    let compile = |glob: &String| glob::Pattern::new(glob).map_err(|e| Error::bad_input(e.msg));
+    globs.iter().map(compile).collect()
 }
 
 /// A long line is cut to the part that holds its match.

@@ -87,6 +87,7 @@ fn hits_come_from_kernel_paths_spread_over_files_and_cite_their_commit() {
     for (more, total) in [
         (json!({"path": "."}), 32),
         (json!({"path": "*.md"}), 1),
+        (json!({"path": "**/*.{rst,md}"}), 1),
         (json!({"ignore_case": true}), 32),
         (json!({"pattern": "wgmma(b"}), 1),
         (json!({"pattern": r"\(b\);$", "regex": true}), 1),

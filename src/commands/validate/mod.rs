@@ -246,7 +246,7 @@ fn read_trees(
         lanes: lanes.clone(),
         problems: lab::problem::bundled_names().into_iter().collect(),
         devices: devices
-            .map(|device| crate::tools::routing_target(Some(device)).facts())
+            .map(|device| routing::Target::of(Some(device)).facts())
             .collect(),
     };
     let mut trees = Vec::new();

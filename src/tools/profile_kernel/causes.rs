@@ -8,7 +8,6 @@ use crate::hardware::Device;
 use crate::lab::profile::{Access, Executed, Instruction};
 use crate::routing::{self, Decision, Outcome};
 use crate::text;
-use crate::tools::routing_decision;
 
 pub struct Cause {
     pub title: &'static str,
@@ -121,7 +120,7 @@ pub fn decide(symptom: &str, facts: &Map<String, Value>) -> Result<Option<Decisi
         .iter()
         .filter(|(name, _)| tree.facts.contains_key(*name));
     given.extend(known.map(|(name, value)| (name.clone(), value.clone())));
-    let target = routing_decision::target(Device::choose(None)?);
+    let target = routing::Target::of(Device::choose(None)?);
     Ok(match routing::walk(tree, &given, &target)? {
         Outcome::Decision(decision) => Some(*decision),
         Outcome::Question { .. } => None,
