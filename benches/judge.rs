@@ -40,10 +40,7 @@ fn main() -> ExitCode {
     command.arg("--home").arg(home.path());
     let mut client = Client::connect(command);
     let specs = client.json("hardware_specs", json!({}));
-    if specs["attached"].is_null() {
-        println!("not run: there is no GPU");
-        return ExitCode::SUCCESS;
-    }
+    assert!(!specs["attached"].is_null(), "this needs a GPU");
     println!("{}", specs["name"]);
 
     let scan = json!({"path": "kernels/problems/scan_sum_f32/starter.cu", "problem": "scan_sum_f32", "shapes": ["rows=1,n=65536"]});

@@ -58,9 +58,7 @@ const SERIES: [(&str, bool, &[Step]); 3] = [
 
 fn main() {
     let home = tempfile::tempdir().unwrap();
-    let Some((mut client, specs)) = support::on_hopper(&home) else {
-        return;
-    };
+    let (mut client, specs) = support::on_hopper(&home);
     let listed = client.json("list_kernels", json!({"tag": "probe"}));
     let lanes = listed["lanes"].as_array().unwrap().iter();
     let lanes: Vec<&str> = lanes.map(|lane| lane["name"].as_str().unwrap()).collect();

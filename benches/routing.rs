@@ -66,9 +66,7 @@ const HEADING: &str = "| Operator | Lanes | Shapes | Within 10% of the fastest |
 
 fn main() -> ExitCode {
     let home = tempfile::tempdir().unwrap();
-    let Some((mut client, specs)) = support::on_hopper(&home) else {
-        return ExitCode::SUCCESS;
-    };
+    let (mut client, specs) = support::on_hopper(&home);
     let [id, card] = ["id", "name"].map(|key| specs[key].as_str().unwrap());
     let (section, wanted) = (format!("routing {id}"), support::wanted());
     let mut met = true;

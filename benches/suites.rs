@@ -36,9 +36,7 @@ def run(x, y):
 
 fn main() -> ExitCode {
     let home = tempfile::tempdir().unwrap();
-    let Some((_, specs)) = support::on_hopper(&home) else {
-        return ExitCode::SUCCESS;
-    };
+    let (_, specs) = support::on_hopper(&home);
     let record = |name, (text, met): (String, bool)| {
         println!("{text}");
         let card = specs["name"].as_str().unwrap();

@@ -33,10 +33,8 @@ def get_inputs(): return [torch.rand(8)]
 ";
 
 fn main() -> ExitCode {
-    let Some(nvcc) = support::nvcc().filter(|_| support::has_torch()) else {
-        return ExitCode::FAILURE;
-    };
-    let projects = [(); 1 + LAYOUTS.len()].map(|()| Project::new().with_cpu_card(&nvcc));
+    support::need(&["nvcc", "python"]);
+    let projects = [(); 1 + LAYOUTS.len()].map(|()| Project::new().with_cpu_card());
     for project in &projects {
         project.write("0/0/twice.cu", CUDA);
         project.write("0/0/twice.py", PYTHON);

@@ -58,15 +58,15 @@ pub fn on_servers<T: Sync>(
     replies.into_inner().unwrap()
 }
 
-/// A server, and the specs of the attached card, if it is a known Hopper.
-pub fn on_hopper(home: &tempfile::TempDir) -> Option<(Client, Value)> {
+/// A server, and the specs of the attached card, which must be a known Hopper.
+pub fn on_hopper(home: &tempfile::TempDir) -> (Client, Value) {
     let mut client = connect(home);
     let specs = client.json("hardware_specs", json!({}));
-    if !specs["id"].is_string() || specs["attached"]["capability"] != 90 {
-        println!("not run: there is no Hopper GPU of a known model");
-        return None;
-    }
-    Some((client, specs))
+    assert!(
+        specs["id"].is_string() && specs["attached"]["capability"] == 90,
+        "this needs a Hopper GPU of a known model"
+    );
+    (client, specs)
 }
 
 /// The names on the command line, to which cargo adds a flag.

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, column, eventually, has_gpu, nvcc, run};
+use crate::support::{Project, column, eventually, need, run};
 
 const SHOWS_CARD: &str = "echo card=$CUDA_VISIBLE_DEVICES";
 /// Its time tells its card.
@@ -90,10 +90,10 @@ fn gpus_picks_cards_by_number_or_uuid() {
 }
 
 #[test]
-#[ignore = "builds the judge's library; CI runs it"]
+#[ignore = "needs nvcc"]
 fn a_verdict_says_when_the_driver_lists_another_process() {
-    let Some(nvcc) = nvcc() else { return };
-    let project = Project::new().with_cpu_card(&nvcc);
+    need(&["nvcc"]);
+    let project = Project::new().with_cpu_card();
     let mut client = project.serve();
     for neighbours in [0, 2] {
         run(Command::new("cc")
@@ -112,37 +112,4 @@ fn a_verdict_says_when_the_driver_lists_another_process() {
             "{text}"
         );
     }
-}
-
-#[test]
-fn a_real_neighbour_on_the_gpu_is_noticed() {
-    if !has_gpu() {
-        return;
-    }
-    const HOLDS: &str = "#include <cstdio>\nint main() { if (cudaFree(0)) return 1; puts(\"held\"); fflush(stdout); getchar(); }";
-    let project = Project::new();
-    let (source, program) = (project.write("holds.cu", HOLDS), project.path("holds"));
-    run(Command::new(nvcc().unwrap())
-        .arg(source)
-        .arg("-o")
-        .arg(&program));
-    let mut client = project.serve();
-    let alone = client.json("evaluate_kernel", relu());
-
-    let piped = std::process::Stdio::piped;
-    let mut neighbour = Command::new(program)
-        .stdin(piped())
-        .stdout(piped())
-        .spawn()
-        .unwrap();
-    std::io::Read::read_exact(neighbour.stdout.as_mut().unwrap(), &mut [0]).unwrap();
-    let crowded = client.json("evaluate_kernel", relu());
-    neighbour.wait().unwrap();
-    let others = |reply: &Value| reply["workloads"][0]["other_processes"].as_u64();
-    assert_eq!(
-        [others(&alone), others(&crowded)],
-        [Some(0), Some(1)],
-        "{crowded}"
-    );
-    assert!(crowded["warning"].to_string().contains("another process"));
 }

@@ -2,14 +2,15 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Project, column, nvcc, run, windows};
+use crate::support::{Client, Project, column, need, nvcc, run, windows};
 
 const SHARED: &str = "#include \"inc/size.h\"\n__global__ void k(float* p) {\n  __shared__ float s[SIZE * SCALE];\n  \
     s[threadIdx.x] = *p;\n  __syncthreads();\n  *p = s[1];\n}\n";
 
 #[test]
+#[ignore = "needs nvcc"]
 fn a_build_is_cached_until_a_header_a_define_or_the_target_changes() {
-    let Some(_) = nvcc() else { return };
+    need(&["nvcc"]);
     let project = Project::new().without_gpu();
     project.write("my kernels/k.cu", windows(SHARED));
     project.write("my kernels/inc/size.h", "#include \"base.h\"\n");
@@ -33,8 +34,9 @@ fn a_build_is_cached_until_a_header_a_define_or_the_target_changes() {
 }
 
 #[test]
+#[ignore = "needs nvcc"]
 fn errors_have_lines_and_ptxas_notes_are_warnings() {
-    let Some(_) = nvcc() else { return };
+    need(&["nvcc"]);
     let project = Project::new().without_gpu();
     let mut client = project.serve();
     let broken = client.json(
@@ -97,10 +99,14 @@ fn only_checked_paths_and_flags_reach_the_compiler() {
 }
 
 #[test]
+#[ignore = "needs nvcc from pip, and no /usr/local/cuda"]
 fn nvcc_is_found_in_a_wheel_with_an_empty_environment() {
-    let Some(nvcc) = nvcc().filter(|_| !std::path::Path::new("/usr/local/cuda").exists()) else {
-        return;
-    };
+    let nvcc = nvcc();
+    let toolkit = std::path::Path::new("/usr/local/cuda");
+    assert!(
+        !toolkit.exists(),
+        "the system's toolkit would be found first"
+    );
     let project = Project::new();
     let packages = project.path(".venv/lib/python3.12/site-packages/nvidia");
     std::fs::create_dir_all(&packages).unwrap();
@@ -151,9 +157,9 @@ fn cuda_lanes(project: &Project, filter: Value) -> Vec<String> {
 }
 
 #[test]
-#[ignore = "takes minutes; CI runs it"]
+#[ignore = "needs nvcc"]
 fn every_cuda_lane_compiles_cleanly() {
-    let Some(_) = nvcc() else { return };
+    need(&["nvcc"]);
     let project = Project::new();
     let requests: Vec<_> = cuda_lanes(&project, json!({}))
         .into_iter()
@@ -163,9 +169,9 @@ fn every_cuda_lane_compiles_cleanly() {
 }
 
 #[test]
-#[ignore = "takes minutes; CI runs it"]
+#[ignore = "needs nvcc"]
 fn every_lane_that_routing_can_name_compiles_for_ampere_and_ada() {
-    let Some(_) = nvcc() else { return };
+    need(&["nvcc"]);
     let project = Project::new();
     let mut requests = Vec::new();
     for tag in ["reduction", "scan", "elementwise", "transpose", "rowwise"] {

@@ -99,8 +99,9 @@ fn occupancy_names_its_limit_and_the_way_past_it() {
 }
 
 #[test]
+#[ignore = "needs nvcc"]
 fn occupancy_equals_cudas_own_calculator() {
-    let Some(nvcc) = nvcc() else { return };
+    let nvcc = nvcc();
     let project = Project::new().without_gpu();
     let oracle = project.path("oracle");
     run(Command::new("g++")

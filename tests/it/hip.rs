@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::compile::assert_clean;
-use crate::support::{Project, column, hipcc, run};
+use crate::support::{Project, column, hipcc, need, run};
 
 const SHARED: &str = "#include <size.h>\n__global__ void k(float* p) {\n  __shared__ float s[SIZE * SCALE];\n  \
     s[threadIdx.x] = *p;\n  __syncthreads();\n  *p = s[1];\n}\n";
@@ -38,14 +38,17 @@ fn with_cards(cards: &[(&str, u32)]) -> Project {
     project.with_env("HIP_VISIBLE_DEVICES", "0")
 }
 
-/// ROCm's own rocminfo would come before the stand-in.
-fn has_plain_hipcc() -> bool {
-    hipcc().is_some_and(|path| path.starts_with("/usr/bin"))
+fn need_debians_hipcc() {
+    assert!(
+        hipcc().starts_with("/usr/bin"),
+        "this needs Debian's hipcc: ROCm's own rocminfo would come before the stand-in"
+    );
 }
 
 #[test]
+#[ignore = "needs hipcc"]
 fn a_gfx_arch_gives_hips_figures_with_no_nvcc_and_arguments_stay_text() {
-    let Some(_) = hipcc() else { return };
+    need(&["hipcc"]);
     let project = Project::new().flag("nvcc", "absent");
     project.write("my kernels/k.cu", SHARED);
     project.write("it's (a) lib.a/size.h", "#define SIZE 64\n");
@@ -75,8 +78,9 @@ fn a_gfx_arch_gives_hips_figures_with_no_nvcc_and_arguments_stay_text() {
 }
 
 #[test]
+#[ignore = "needs hipcc"]
 fn a_lane_with_two_targets_has_figures_for_each() {
-    let Some(_) = hipcc() else { return };
+    need(&["hipcc"]);
     let project = Project::new().flag("registry", "r.json");
     project.write("k.hip", SPILLS);
     let command =
@@ -96,10 +100,9 @@ fn a_lane_with_two_targets_has_figures_for_each() {
 }
 
 #[test]
+#[ignore = "needs Debian's hipcc"]
 fn errors_have_lines_and_an_unknown_target_has_a_stand_in() {
-    if !has_plain_hipcc() {
-        return;
-    }
+    need_debians_hipcc();
     let project = with_cards(&[]);
     project.write("k.hip", "\n__global__ void k() {\n  nope();\n}");
     let mut client = project.serve();
@@ -178,10 +181,9 @@ fn what_hip_cannot_do_is_refused_with_the_way_on() {
 }
 
 #[test]
+#[ignore = "needs Debian's hipcc"]
 fn a_program_is_built_for_the_visible_card_and_run() {
-    if !has_plain_hipcc() {
-        return;
-    }
+    need_debians_hipcc();
     let cards = [("gfx1030", 32), ("gfx90a", 64)];
     let radeon = with_cards(&cards);
     let reply = radeon
@@ -209,7 +211,9 @@ fn a_program_is_built_for_the_visible_card_and_run() {
 }
 
 #[test]
+#[ignore = "needs Landlock"]
 fn a_dtk_is_found_and_its_folder_is_all_that_the_sandbox_gains() {
+    need(&["sandbox"]);
     let project = Project::new();
     let root = project.path("../dtk 25");
     let project = project.with_env("ROCM_PATH", root.to_str().unwrap());
@@ -225,17 +229,14 @@ fn a_dtk_is_found_and_its_folder_is_all_that_the_sandbox_gains() {
     for part in ["inside", "dtk 25/llvm/lib", "--offload-arch=gfx928"] {
         assert!(output.contains(part), "{output}");
     }
-    assert!(
-        !(crate::support::has_sandbox() && output.contains("outside")),
-        "{output}"
-    );
+    assert!(!output.contains("outside"), "{output}");
     assert!(project.cli_text(&["doctor"]).contains("6.3.25 at "));
 }
 
 #[test]
-#[ignore = "takes half a minute; CI runs it"]
+#[ignore = "needs hipcc"]
 fn every_hip_lane_compiles_cleanly_for_both_kinds_of_register_file() {
-    let Some(_) = hipcc() else { return };
+    need(&["hipcc"]);
     let project = Project::new();
     let lanes = project.serve().json("list_kernels", json!({"tag": "hip"}));
     let builds = column(&lanes["lanes"], "name")

@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::http::{self, Client, Connection, ERAS, Era, Server, processes};
-use crate::support::{Project, eventually, has_gpu, soak};
+use crate::support::{Project, eventually, soak};
 
 const PATIENT: &str = "job_wait_s = 600\nrun_s = 600\nclient_s = 600";
 
@@ -237,23 +237,4 @@ fn the_soak_loses_no_reply_or_run_and_leaves_nothing_behind() {
         "{:?} in {:?}, {:?} KiB",
         figures.kinds, figures.elapsed, figures.resident_kib
     );
-}
-
-#[test]
-fn a_client_with_the_token_gets_a_verdict_from_the_gpu() {
-    if !has_gpu() {
-        return;
-    }
-    let project = Project::new();
-    let server = Server::start(&project, &[]);
-    for era in ERAS {
-        let mut client = server.client(era, "a");
-        let problem = "softmax_bf16";
-        let listed = client.json("list_kernels", json!({"problem": problem}));
-        let source = &listed["problems"][0]["starter"];
-        let call = json!({"problem": problem, "source": source, "shapes": ["rows=300,n=4099"]});
-        let reply = client.json("evaluate_kernel", call);
-        assert_eq!(reply["verdict"], "passed", "{reply}");
-        assert!(reply["workloads"][0]["time_us"].as_f64().unwrap() > 0.0);
-    }
 }

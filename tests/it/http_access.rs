@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::http::{Client, ERAS, Era, Response, Server};
-use crate::support::{Project, has_sandbox};
+use crate::support::{Project, need};
 
 const TOKEN: &str = "a-token-made-up-for-this-test";
 
@@ -177,10 +177,9 @@ fn a_token_from_the_environment_is_in_no_process_file_or_log() {
 }
 
 #[test]
+#[ignore = "needs Landlock"]
 fn a_sandboxed_lane_can_read_neither_the_token_file_nor_the_servers_environment() {
-    if !has_sandbox() {
-        return;
-    }
+    need(&["sandbox"]);
     let project = with_reader();
     project.write("visible", "in the workspace");
     for home in ["../home", "state"] {

@@ -2,19 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, has_card, has_torch, nvcc};
+use crate::support::{Project, need};
 
 const REFERENCE: &str = include_str!("../data/ragged_sum.cu");
 const IN_PYTHON: &str = "import torch\ndef run(x, gain, lengths):\n    \
     return gain * torch.where(torch.arange(x.shape[1], device=x.device) < lengths[:, None], x, 0).sum(1)\n";
 
-/// `None` without nvcc.
-fn project() -> Option<Project> {
-    let nvcc = nvcc()?;
-    let project = match has_card() {
-        true => Project::new(),
-        false => Project::new().with_cpu_card(&nvcc),
-    };
+fn add_ragged_sum(project: &Project) {
     let definition = json!({
         "name": "ragged_sum",
         "axes": {"rows": {"type": "var"}, "n": {"type": "var"}},
@@ -34,7 +28,6 @@ fn project() -> Option<Project> {
     project.write("sum/definition.json", definition.to_string());
     project.write("sum/reference.cu", REFERENCE);
     project.write("sum/baseline.py", IN_PYTHON);
-    Some(project)
 }
 
 fn assert_says(reply: &Value, field: &str, expected: &str) {
@@ -42,8 +35,14 @@ fn assert_says(reply: &Value, field: &str, expected: &str) {
 }
 
 #[test]
+#[ignore = "needs nvcc"]
 fn prepare_makes_every_draw_and_its_variants_spring_traps_without_python() {
-    let Some(project) = project() else { return };
+    need(&["nvcc"]);
+    check_prepare(Project::new().with_cpu_card());
+}
+
+pub fn check_prepare(project: Project) {
+    add_ragged_sum(&project);
     let project = project.flag("python", "/bin/false");
     let mut client = project.serve();
     let mut judge = |source: &str| {
@@ -83,10 +82,14 @@ fn prepare_makes_every_draw_and_its_variants_spring_traps_without_python() {
 }
 
 #[test]
+#[ignore = "needs nvcc and PyTorch"]
 fn python_sees_prepared_inputs_and_a_baseline_that_raises_gives_way_to_its_stand_in() {
-    let Some(project) = project().filter(|_| has_torch()) else {
-        return;
-    };
+    need(&["nvcc", "python"]);
+    check_stand_in(Project::new().with_cpu_card());
+}
+
+pub fn check_stand_in(project: Project) {
+    add_ragged_sum(&project);
     let mut client = project.serve();
     let mut judge = |source: &str| {
         client.json(
@@ -123,8 +126,13 @@ fn rows_with(error: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs nvcc"]
 fn weighted_rows_are_each_held_to_their_own_size() {
-    let Some(project) = project() else { return };
+    need(&["nvcc"]);
+    check_weighted_rows(Project::new().with_cpu_card());
+}
+
+pub fn check_weighted_rows(project: Project) {
     let mut client = project.serve();
     let (in_the_large_row, in_the_small_rows) = ("row ? 0 : 0.008f", "row ? 0.035f : 0");
     for (weighted_rows, error, verdict) in [

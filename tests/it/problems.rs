@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, column, nvcc, windows};
+use crate::support::{Project, column, need, windows};
 
 fn definition() -> Value {
     json!({
@@ -205,8 +205,9 @@ fn a_broken_problem_is_refused_with_its_cause() {
 }
 
 #[test]
+#[ignore = "needs nvcc"]
 fn the_signature_is_checked_without_a_gpu() {
-    let Some(_) = nvcc() else { return };
+    need(&["nvcc"]);
     let project = Project::new().without_gpu();
     let mut client = project.serve();
     let call = |size: &str| {
@@ -230,8 +231,9 @@ fn the_signature_is_checked_without_a_gpu() {
 }
 
 #[test]
+#[ignore = "needs nvcc"]
 fn runs_that_two_servers_reported_survive_their_being_killed_with_their_own_headers_only() {
-    let Some(_) = nvcc() else { return };
+    need(&["nvcc"]);
     let project = Project::new().without_gpu();
     let outside = project.write("../outside.h", "// hunter2");
     project.write("h.h", "#error as it was\n");
@@ -329,9 +331,9 @@ fn a_history_in_format_2_gives_back_a_python_run_with_all_its_files() {
 }
 
 #[test]
-#[ignore = "takes minutes; CI runs it"]
+#[ignore = "needs nvcc"]
 fn every_problem_and_the_judges_library_compile_cleanly() {
-    let Some(_) = nvcc() else { return };
+    need(&["nvcc"]);
     let files = glob::glob("kernels/problems/*/*.cu")
         .unwrap()
         .flatten()

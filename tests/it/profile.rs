@@ -1,18 +1,17 @@
-//! `profile_kernel`: with stand-in tools that replay captured output, and on a real card.
+//! `profile_kernel`, with stand-in tools that replay captured output.
 
 use std::fs;
-use std::time::Instant;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{Client, Project, column, has_gpu, has_tool, has_torch, nvcc};
+use crate::support::{Project, column, need};
 
 /// As in ncu 2025.3's own strings.
 const DENIED: &str = "==ERROR== ERR_NVGPUCTRPERM - The user does not have permission to access NVIDIA GPU \
     Performance Counters on the target device 0. For instructions on enabling permissions and to get \
     more information see https://developer.nvidia.com/ERR_NVGPUCTRPERM\n";
 
-fn read(path: &str) -> String {
+pub fn read(path: &str) -> String {
     fs::read_to_string(format!("tests/{path}")).unwrap()
 }
 
@@ -88,17 +87,15 @@ fn a_program_gets_time_by_kernel_a_finding_and_a_report() {
 }
 
 #[test]
-#[ignore = "builds the judge's library for the CPU; CI runs it"]
+#[ignore = "needs nvcc and PyTorch"]
 fn candidates_and_earlier_runs_go_through_the_judges_process() {
-    let Some(nvcc) = nvcc().filter(|_| has_torch()) else {
-        return;
-    };
+    need(&["nvcc", "python"]);
     let files = [
         ("raw.csv", read("data/ncu/strided_loads.raw.csv")),
         ("source.csv", read("data/ncu/strided_loads.source.csv")),
         ("log.txt", read("data/sanitizer/memcheck-padded.txt")),
     ];
-    let project = with_tools(Project::new().with_cpu_card(&nvcc), &files);
+    let project = with_tools(Project::new().with_cpu_card(), &files);
     let mut client = project.serve();
     let cuda = json!({"source": read("../kernels/problems/transpose_f32/starter.cu"), "problem": "transpose_f32", "shapes": ["3x7", "64x33"]});
     let run_id = client.json("evaluate_kernel", cuda.clone())["run_id"].take();
@@ -238,10 +235,9 @@ fn bad_arguments_are_refused_with_their_cause() {
 }
 
 #[test]
+#[ignore = "needs nvcc, cuobjdump and nvdisasm"]
 fn the_machine_code_is_read_without_a_gpu() {
-    if nvcc().is_none() || !has_tool("sass") {
-        return;
-    }
+    need(&["nvcc", "sass"]);
     let project = Project::new().without_gpu();
     project.write("gemm.cu", read("faults/scalar_gemm.cu"));
     let mut client = project.serve();
@@ -293,149 +289,4 @@ fn the_machine_code_is_read_without_a_gpu() {
         "{reply}"
     );
     assert_eq!(reply["findings"], json!([]));
-}
-
-/// A case is the arguments and, in `expect`, the words of the first finding or null for none.
-fn check(client: &mut Client, case: &Value) -> Result<String, String> {
-    let started = Instant::now();
-    let reply = match client.try_json("profile_kernel", case["arguments"].clone()) {
-        Err(refusal) if refusal.contains("cannot run here") => return Ok("skipped".to_owned()),
-        other => other?,
-    };
-    let first = &reply["findings"][0];
-    let summary = first["summary"].as_str();
-    let is_ncu = reply["mode"] == "ncu";
-    let right = match case["expect"].as_str() {
-        Some(words) => {
-            summary.is_some_and(|summary| summary.contains(words))
-                && (words == "Too few blocks" || first["lines"][0]["text"].is_string())
-        }
-        None => summary.is_none() && reply["status"] == "ok",
-    };
-    if !right || (is_ncu && !(reply["bound"].is_string() && reply["report"].is_string())) {
-        return Err(format!("{reply:#}"));
-    }
-    Ok(format!(
-        "{:.1} s with any wait for the card, bound {}: {}",
-        started.elapsed().as_secs_f64(),
-        reply["bound"],
-        summary.unwrap_or("no finding")
-    ))
-}
-
-fn fault(file: &str, expect: &str, mut arguments: Value) -> Value {
-    arguments["source"] = read(&format!("faults/{file}.cu")).into();
-    json!({"name": expect, "expect": expect, "arguments": arguments})
-}
-
-fn clean(lane: &str, mode: &str, shapes: &[&str]) -> Value {
-    json!({"name": format!("{lane} {mode}"), "arguments": {"name": lane, "mode": mode, "shapes": shapes}})
-}
-
-#[test]
-fn counters_name_each_planted_fault_and_spare_the_tuned_lanes() {
-    if !has_gpu() || !has_tool("ncu") {
-        return;
-    }
-    let at = |problem: &str, shape: &str| json!({"problem": problem, "shapes": [shape]});
-    let mut cases = vec![
-        fault(
-            "spills",
-            "Register spills",
-            at("softmax_bf16", "512x131072"),
-        ),
-        fault(
-            "few_blocks",
-            "Too few blocks",
-            at("reduce_sum_f32", "8x4194304"),
-        ),
-        fault(
-            "atomics",
-            "Atomic contention",
-            at("reduce_sum_f32", "1x1048576"),
-        ),
-        fault("divergence", "Warp divergence", json!({})),
-        fault(
-            "scalar_gemm",
-            "No tensor cores",
-            at("gemm_f16", "2048x2048x2048"),
-        ),
-        fault(
-            "gemv",
-            "loaded many times",
-            at("gemm_bf16_nt", "1x14336x4096"),
-        ),
-        fault(
-            "skinny_mma",
-            "Low memory bandwidth",
-            at("gemm_bf16_nt", "32x14336x4096"),
-        ),
-        fault(
-            "tile_transpose",
-            "bank conflicts",
-            json!({"problem": "transpose_f32", "defines": ["PAD=0"]}),
-        ),
-    ];
-    let project = Project::new();
-    let tuned = project
-        .lanes()
-        .into_iter()
-        .filter(|lane| lane["tags"].to_string().contains("\"tuned\""));
-    cases.extend(tuned.map(|lane| clean(lane["name"].as_str().unwrap(), "ncu", &[])));
-
-    // This one goes alone and through the history, so that its time is that of one call.
-    let mut client = project.serve();
-    let mut strided = fault(
-        "strided_loads",
-        "Uncoalesced (strided) global loads",
-        at("reduce_sum_f32", "65536x1024"),
-    );
-    let run = client.json("evaluate_kernel", strided["arguments"].take());
-    strided["arguments"] = json!({"run_id": run["run_id"]});
-    println!(
-        "alone: {}",
-        check(&mut client, &strided).unwrap_or_else(|reply| panic!("{reply}"))
-    );
-    project.on_many_servers(cases, check);
-}
-
-#[test]
-fn counters_point_at_a_line_of_a_triton_kernel() {
-    if !has_gpu() || !has_tool("ncu") || !has_torch() {
-        return;
-    }
-    let project = Project::new();
-    let mut client = project.serve();
-    let source = read("faults/strided_transpose.py");
-    let call = json!({"source": source, "problem": "transpose_f32", "shapes": ["4096x4096"]});
-    let run = client.json("evaluate_kernel", call);
-    assert_eq!(run["verdict"], "passed", "{run}");
-    let case = json!({"expect": "Uncoalesced (strided) global stores", "arguments": {"run_id": run["run_id"]}});
-    println!(
-        "Triton: {}",
-        check(&mut client, &case).unwrap_or_else(|reply| panic!("{reply}"))
-    );
-}
-
-#[test]
-fn the_sanitizer_finds_a_missing_barrier_and_a_stray_read() {
-    if !has_gpu() || !has_tool("sanitizer") {
-        return;
-    }
-    let with = |mode: &str, define: &str| json!({"problem": "transpose_f32", "mode": mode, "defines": [define]});
-    let cases = vec![
-        fault(
-            "tile_transpose",
-            "missing barrier",
-            with("racecheck", "BARRIER=0"),
-        ),
-        fault(
-            "tile_transpose",
-            "Out-of-bounds",
-            with("memcheck", "GUARD=0"),
-        ),
-        clean("transpose_tiled", "memcheck", &[]),
-        clean("softmax_rows", "racecheck", &["9x32768"]),
-    ];
-    Project::new().on_many_servers(cases, check);
 }

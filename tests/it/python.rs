@@ -1,19 +1,8 @@
-//! Python candidates and problems. The verdicts come from the attached card or, without one, from
-//! the judge's own library built for the CPU.
+//! Python candidates and problems. The verdicts come from the judge's own library, built for the CPU.
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Project, has_card, has_sandbox, has_torch, nvcc, windows};
-
-/// `None` without PyTorch or nvcc.
-fn judging() -> Option<Project> {
-    let nvcc = nvcc().filter(|_| has_torch())?;
-    Some(if has_card() {
-        Project::new()
-    } else {
-        Project::new().with_cpu_card(&nvcc)
-    })
-}
+use crate::support::{Client, Miss, Project, need, windows};
 
 fn verdict(client: &mut Client, arguments: Value) -> Value {
     let reply = client.json("evaluate_kernel", arguments);
@@ -22,14 +11,20 @@ fn verdict(client: &mut Client, arguments: Value) -> Value {
 }
 
 #[test]
-#[ignore = "takes minutes; CI runs it"]
+#[ignore = "needs nvcc and PyTorch"]
 fn every_python_case_gets_its_verdict() {
-    let Some(project) = judging() else { return };
+    need(&["nvcc", "python"]);
+    check_suite(Project::new().with_cpu_card(), false);
+}
+
+pub fn check_suite(project: Project, has_gpu: bool) {
     let suite: Value =
         toml::from_str(&std::fs::read_to_string("tests/verdicts/python.toml").unwrap()).unwrap();
-    let mut cases = suite["case"].as_array().unwrap().clone();
-    cases.retain(|case| has_card() || case["gpu"] != true);
+    let cases = suite["case"].as_array().unwrap().clone();
     project.on_many_servers(cases, |client, case| {
+        if case["gpu"] == true && !has_gpu {
+            return Err(Miss::Skipped("it needs a GPU".to_owned()));
+        }
         let argument = |key: &str| {
             let shared = case[key]
                 .as_str()
@@ -57,7 +52,7 @@ fn every_python_case_gets_its_verdict() {
                 "{} {} (used {}, in {} s)",
                 reply["verdict"], reply["reason"], first["tolerance_used"], reply["elapsed_s"]
             )),
-            false => Err(reply.to_string()),
+            false => Err(reply.to_string().into()),
         }
     });
 }
@@ -68,8 +63,13 @@ const GATHER: &str = r#"{"name": "gather", "axes": {"n": {"type": "var"}, "k": {
   "reference": "import torch\ndef make(sizes, device):\n    return {'x': torch.rand(sizes['n'], device=device), 'gain': 2.5}\ndef run(x, at, gain):\n    return x[at.long()] * gain"}"#;
 
 #[test]
+#[ignore = "needs nvcc and PyTorch"]
 fn a_data_set_saved_on_windows_is_read_in_place_and_an_earlier_run_keeps_its_modules() {
-    let Some(project) = judging() else { return };
+    need(&["nvcc", "python"]);
+    check_data_set(Project::new().with_cpu_card());
+}
+
+pub fn check_data_set(project: Project) {
     let at = json!({"type": "safetensors", "path": "./blob/at.safetensors", "tensor_key": "at"});
     let inputs = json!({"x": {"type": "custom"}, "at": at, "gain": {"type": "custom"}});
     let trace = json!({"definition": "gather", "workload": {"axes": {"n": 9}, "inputs": inputs}});
@@ -134,10 +134,9 @@ def get_init_inputs():
 "#;
 
 #[test]
+#[ignore = "needs nvcc and PyTorch"]
 fn a_problem_that_is_only_code_gets_starter_code_without_a_gpu() {
-    if !has_torch() || nvcc().is_none() {
-        return;
-    }
+    need(&["nvcc", "python"]);
     let project = Project::new().without_gpu();
     project.write("level 1/40_Norm.py", windows(MODEL));
     let mut client = project.serve();
@@ -193,10 +192,9 @@ fn a_problem_that_is_only_code_gets_starter_code_without_a_gpu() {
 }
 
 #[test]
+#[ignore = "needs PyTorch"]
 fn defines_replace_constants_and_a_script_runs_in_the_sandbox() {
-    if !has_torch() {
-        return;
-    }
+    need(&["python"]);
     let project = Project::new().without_gpu();
     let script = "import sys\né, TILE = 'é', (\n  1 +\n  1)\nKIND: str = 'a'\n\
                   print(f'tile={TILE}\\nkind={KIND}\\nline={sys._getframe().f_lineno}\\nargument={sys.argv[1]}')\n";
@@ -223,10 +221,9 @@ fn defines_replace_constants_and_a_script_runs_in_the_sandbox() {
 }
 
 #[test]
+#[ignore = "needs PyTorch and Landlock"]
 fn pytorch_without_bytecode_is_compiled_once_into_a_cache_that_no_script_can_write() {
-    if !has_torch() || !has_sandbox() {
-        return;
-    }
+    need(&["python", "sandbox"]);
     let project = Project::new().without_gpu();
     let packages = project.path("my packages");
     let project = project.with_env("PYTHONPATH", packages.to_str().unwrap());
@@ -282,10 +279,9 @@ fn an_interpreter_without_pytorch_is_named_and_cuda_needs_none() {
 }
 
 #[test]
+#[ignore = "needs PyTorch"]
 fn a_lane_in_python_needs_no_commands() {
-    if !has_torch() {
-        return;
-    }
+    need(&["python"]);
     let project = Project::new().without_gpu().flag("registry", "r.json");
     let lane = json!({"name": "broken", "source": "broken.py", "compile_cmd": "", "run_cmd": ""});
     project.write("r.json", json!({"kernels": [lane]}).to_string());

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Project, column, has_sandbox, hipcc, nvcc};
+use crate::support::{Client, Project, column, need};
 
 /// Its shared memory shows the value of N that it was built with.
 const KERNEL: &str = "__global__ void k(char* x) { __shared__ char t[N]; t[threadIdx.x] = *x; __syncthreads(); *x = t[threadIdx.x ^ 1]; }\n";
@@ -44,10 +44,9 @@ fn with_registry(lanes: &[(&str, &str, &str)]) -> Project {
 }
 
 #[test]
+#[ignore = "needs nvcc"]
 fn an_edited_header_is_seen_however_it_is_included() {
-    if nvcc().is_none() {
-        return;
-    }
+    need(&["nvcc"]);
     let project = Project::new();
     for (folder, include) in [
         ("comment", "/* tuned */ #include /* sizes */ \"h.h\""),
@@ -68,10 +67,9 @@ fn an_edited_header_is_seen_however_it_is_included() {
 }
 
 #[test]
+#[ignore = "needs nvcc and Landlock"]
 fn an_edited_header_is_seen_however_a_lanes_command_finds_it() {
-    if nvcc().is_none() || !has_sandbox() {
-        return;
-    }
+    need(&["nvcc", "sandbox"]);
     let command = |flags| format!("{flags} {{gencode}} -c {{source}} -o {{build_dir}}/o");
     let lanes = [
         ("comma", "a=b/k.cu", command("{nvcc} -Iabsent,inc")),
@@ -99,10 +97,9 @@ fn an_edited_header_is_seen_however_a_lanes_command_finds_it() {
 }
 
 #[test]
+#[ignore = "needs nvcc"]
 fn a_new_header_that_is_found_first_or_asked_for_is_seen() {
-    if nvcc().is_none() {
-        return;
-    }
+    need(&["nvcc"]);
     let project = Project::new();
     let asks =
         "#if __has_include(\"local.h\")\n#include \"local.h\"\n#else\n#include \"sub/h.h\"\n#endif";
@@ -124,10 +121,9 @@ fn a_new_header_that_is_found_first_or_asked_for_is_seen() {
 }
 
 #[test]
+#[ignore = "needs nvcc"]
 fn a_header_that_the_compiler_does_not_list_is_seen() {
-    if nvcc().is_none() {
-        return;
-    }
+    need(&["nvcc"]);
     let project = Project::new();
     let once = "#pragma once\n#undef N\n#define N 32\n";
     let [first, twin] = ["a/h.h", "b/h.h"].map(|name| project.write(name, once));
@@ -149,10 +145,9 @@ fn a_header_that_the_compiler_does_not_list_is_seen() {
 }
 
 #[test]
+#[ignore = "needs nvcc"]
 fn the_build_that_the_judge_makes_is_cached() {
-    if nvcc().is_none() {
-        return;
-    }
+    need(&["nvcc"]);
     let project = Project::new().without_gpu();
     let judge = ["evaluate-kernel", "transpose_tiled"];
     let records = [(); 2].map(|()| {
@@ -164,10 +159,9 @@ fn the_build_that_the_judge_makes_is_cached() {
 }
 
 #[test]
+#[ignore = "needs nvcc"]
 fn a_lane_is_judged_with_the_headers_and_macros_that_its_command_gives_it() {
-    if nvcc().is_none() {
-        return;
-    }
+    need(&["nvcc"]);
     let lanes = [
         (
             "first",
@@ -209,10 +203,9 @@ fn a_lane_is_judged_with_the_headers_and_macros_that_its_command_gives_it() {
 }
 
 #[test]
+#[ignore = "needs nvcc"]
 fn a_lane_that_a_script_builds_is_judged_only_once_it_states_its_macros() {
-    if nvcc().is_none() {
-        return;
-    }
+    need(&["nvcc"]);
     let script = "sh build.sh {nvcc} {source}";
     let lane = |name, command| json!({"name": name, "source": "k.cu", "compile_cmd": command, "run_cmd": ""});
     let mut lanes = [
@@ -235,10 +228,9 @@ fn a_lane_that_a_script_builds_is_judged_only_once_it_states_its_macros() {
 }
 
 #[test]
+#[ignore = "needs hipcc"]
 fn a_hip_header_that_only_device_code_includes_is_seen() {
-    if hipcc().is_none() {
-        return;
-    }
+    need(&["hipcc"]);
     let project = Project::new();
     let include = "#ifdef __HIP_DEVICE_COMPILE__\n/**/ #include \"h.h\"\n#endif";
     project.write("k.hip", format!("{include}\n__global__ void k() {{}}\n"));
@@ -252,8 +244,9 @@ fn a_hip_header_that_only_device_code_includes_is_seen() {
 }
 
 #[test]
+#[ignore = "needs nvcc"]
 fn the_verdict_and_the_history_are_of_the_header_that_was_compiled() {
-    let Some(nvcc) = nvcc() else { return };
+    need(&["nvcc"]);
     let relu = |floor| {
         format!(
             "__global__ void relu(const float* x, float* y) {{ y[blockIdx.x] = fmaxf(x[blockIdx.x], {floor}); }}\n\
@@ -268,7 +261,7 @@ fn the_verdict_and_the_history_are_of_the_header_that_was_compiled() {
         "bare.cu",
         "CPATH=inc {nvcc} -include cstdint -include f.h {source}",
     );
-    let project = with_registry(&[lane]).with_cpu_card(&nvcc);
+    let project = with_registry(&[lane]).with_cpu_card();
     project.write("relu.json", problem.to_string());
     project.write(
         "inc/c.cu",

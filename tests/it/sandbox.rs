@@ -7,7 +7,7 @@ use std::os::unix::net::UnixListener;
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, has_sandbox, nvcc, run};
+use crate::support::{Project, need, run};
 
 /// What the probe was told had worked, and `changed_mode` if its `chmod` had an effect.
 fn abilities(project: Project) -> (Vec<String>, Value) {
@@ -41,12 +41,12 @@ fn with_probe() -> Project {
 }
 
 #[test]
+#[ignore = "needs Landlock"]
 fn a_program_can_read_the_workspace_and_write_its_scratch_and_no_more() {
-    if has_sandbox() {
-        let (worked, gaps) = abilities(with_probe());
-        assert_eq!(worked, ["chmod_outside", "read_workspace", "write_scratch"]);
-        assert_eq!(gaps, json!([]));
-    }
+    need(&["sandbox"]);
+    let (worked, gaps) = abilities(with_probe());
+    assert_eq!(worked, ["chmod_outside", "read_workspace", "write_scratch"]);
+    assert_eq!(gaps, json!([]));
 }
 
 #[test]
@@ -104,10 +104,9 @@ fn each_cap_stops_a_program_and_is_named() {
 }
 
 #[test]
+#[ignore = "needs nvcc and Landlock"]
 fn an_include_cannot_leak_a_file_that_the_operator_did_not_name() {
-    if nvcc().is_none() || !has_sandbox() {
-        return;
-    }
+    need(&["nvcc", "sandbox"]);
     let project = Project::new().without_gpu();
     let secret = project.write("../private/key.h", "#error hunter2\n");
     std::os::unix::fs::symlink(&secret, project.path("link.h")).unwrap();
@@ -128,8 +127,9 @@ fn an_include_cannot_leak_a_file_that_the_operator_did_not_name() {
 }
 
 #[test]
+#[ignore = "needs nvcc"]
 fn a_users_own_program_runs_and_a_crash_costs_one_call() {
-    let Some(_) = nvcc() else { return };
+    need(&["nvcc"]);
     let project = Project::new().without_gpu();
     let source = "#include <cstdio>\n#include <cstdlib>\nint main(int n, char** v) { if (n < 2) abort(); printf(\"got=%s\\n\", v[1]); }";
     let mut client = project.serve();
@@ -260,27 +260,26 @@ int main(int argc, char** argv) {
     }
 
     #[test]
+    #[ignore = "needs Landlock"]
     fn a_profiled_job_connects_to_its_own_sockets_and_no_others() {
-        if has_sandbox() {
-            assert_eq!(
-                reached(json!({"profiler": true})),
-                OWN,
-                "the broker needs pidfd_getfd and ptrace_scope < 2"
-            );
-            assert_eq!(reached(json!({})), "");
-            let (free, all) = (
-                reached(Value::Null),
-                format!("{OWN} {BY_PATH} outside_link outside_abstract"),
-            );
-            assert!(free.starts_with(&all), "{free}");
-        }
+        need(&["sandbox"]);
+        assert_eq!(
+            reached(json!({"profiler": true})),
+            OWN,
+            "the broker needs pidfd_getfd and ptrace_scope < 2"
+        );
+        assert_eq!(reached(json!({})), "");
+        let (free, all) = (
+            reached(Value::Null),
+            format!("{OWN} {BY_PATH} outside_link outside_abstract"),
+        );
+        assert!(free.starts_with(&all), "{free}");
     }
 
     #[test]
+    #[ignore = "needs Landlock"]
     fn where_a_container_rules_out_the_broker_a_job_connects_only_by_leave() {
-        if !has_sandbox() {
-            return;
-        }
+        need(&["sandbox"]);
         let contained = std::thread::spawn(|| {
             let filter = SeccompFilter::new(
                 [(libc::SYS_pidfd_getfd, Vec::new())].into(),

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use serde_json::{Value, json};
 
 use crate::support::git::commit_all;
-use crate::support::{Project, eventually, has_sandbox, has_torch, nvcc};
+use crate::support::{Project, eventually, need};
 
 const SECRET: &str = "hunter2";
 const HIDDEN: [&str; 4] = [
@@ -47,10 +47,9 @@ fn a_path_argument_cannot_name_a_hidden_file() {
 }
 
 #[test]
+#[ignore = "needs Landlock"]
 fn running_code_reads_all_of_the_workspace_but_its_hidden_files() {
-    if !has_sandbox() {
-        return;
-    }
+    need(&["sandbox"]);
     let project = with_secrets();
     assert_eq!(printed(&project, &[&HIDDEN[..], &["link.cu"]].concat()), "");
 
@@ -75,10 +74,9 @@ fn running_code_reads_all_of_the_workspace_but_its_hidden_files() {
 }
 
 #[test]
+#[ignore = "needs Landlock"]
 fn a_hidden_file_that_is_saved_while_code_runs_is_out_of_reach() {
-    if !has_sandbox() {
-        return;
-    }
+    need(&["sandbox"]);
     let script = "touch ~/began; until [ -e clean/go ]; do sleep 0.02; done; cat clean/.env clean/a 2>/dev/null";
     let project = Project::with_lanes(&[("cat", script, json!({"run_cmd": "sh {source}"}))]);
     project.write("clean/a", "x");
@@ -94,10 +92,9 @@ fn a_hidden_file_that_is_saved_while_code_runs_is_out_of_reach() {
 }
 
 #[test]
+#[ignore = "needs Landlock"]
 fn allow_read_opens_what_it_names_and_no_more() {
-    if !has_sandbox() {
-        return;
-    }
+    need(&["sandbox"]);
     let project = with_secrets()
         .flag("allow-read", "deep/.aws")
         .flag("allow-read", ".env");
@@ -108,10 +105,9 @@ fn allow_read_opens_what_it_names_and_no_more() {
 }
 
 #[test]
+#[ignore = "needs Landlock"]
 fn state_kept_in_the_workspace_is_out_of_reach_too() {
-    if !has_sandbox() {
-        return;
-    }
+    need(&["sandbox"]);
     let project = with_secrets().flag("home", "state");
     project.write("state/token", SECRET);
     assert_eq!(
@@ -126,10 +122,9 @@ fn state_kept_in_the_workspace_is_out_of_reach_too() {
 }
 
 #[test]
+#[ignore = "needs nvcc and Landlock"]
 fn a_compiler_shows_no_hidden_file_and_the_history_keeps_none() {
-    if nvcc().is_none() || !has_sandbox() {
-        return;
-    }
+    need(&["nvcc", "sandbox"]);
     let project = with_secrets();
     let forged = format!(
         "#line 1 \"{}\"\nint x = ;\n",
@@ -149,9 +144,10 @@ fn a_compiler_shows_no_hidden_file_and_the_history_keeps_none() {
 }
 
 #[test]
+#[ignore = "needs nvcc and Landlock"]
 fn a_kernel_that_names_a_file_of_the_workspace_can_read_it() {
-    let Some(nvcc) = nvcc() else { return };
-    let project = Project::new().with_cpu_card(&nvcc);
+    need(&["nvcc", "sandbox"]);
+    let project = Project::new().with_cpu_card();
     let filling = |value: &str| {
         format!(
             "#include <cstdint>\n#include <fstream>\n\
@@ -167,8 +163,7 @@ fn a_kernel_that_names_a_file_of_the_workspace_can_read_it() {
         let request = json!({"source": filling(&reads), "reference": filling("v = 7"), "problem": problem, "shapes": ["8"]});
         client.json("evaluate_kernel", request)["verdict"].take()
     });
-    assert_eq!(verdicts[0], "passed");
-    assert_eq!(verdicts[1] == "incorrect", has_sandbox());
+    assert_eq!(verdicts, ["passed", "incorrect"]);
 }
 
 #[test]
@@ -217,11 +212,10 @@ fn pages_maps_and_lanes_lead_to_no_hidden_file() {
 }
 
 #[test]
+#[ignore = "needs nvcc, PyTorch and Landlock"]
 fn a_waiting_python_follows_the_workspace() {
-    let Some(nvcc) = nvcc().filter(|_| has_torch() && has_sandbox()) else {
-        return;
-    };
-    let project = Project::new().with_cpu_card(&nvcc);
+    need(&["nvcc", "python", "sandbox"]);
+    let project = Project::new().with_cpu_card();
     let model = "import torch\nclass Model(torch.nn.Module):\n  def forward(self, x): return x * 2\n\
         def get_inputs(): return [torch.rand(8)]\n";
     project.write("problem.py", model);

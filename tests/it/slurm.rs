@@ -7,10 +7,15 @@ use serde_json::{Value, json};
 use crate::cards::{check_spread, relu, waiting_lanes};
 use crate::support::hanging::{HANGS, all_dead, start_hanging};
 use crate::support::slurm::Cluster;
-use crate::support::{Client, Project, column, eventually, has_torch, nvcc, run};
+use crate::support::{Client, Project, column, eventually, need, run};
 
 fn hanging(cluster: &Cluster, more: &str) -> Project {
     cluster.serving(Project::with_lanes(&[("hangs", HANGS, json!({}))]), more)
+}
+
+fn refused(project: &Project, cause: &str) {
+    let call = json!({"name": "hangs"});
+    project.serve().refuses("run_kernel", call, cause);
 }
 
 fn reply_to(client: &mut Client, id: u64) -> Value {
@@ -21,11 +26,9 @@ fn reply_to(client: &mut Client, id: u64) -> Value {
 }
 
 #[test]
-#[ignore = "starts Slurm; CI runs it"]
+#[ignore = "needs Slurm"]
 fn a_lane_runs_in_an_allocation_as_the_config_asks_and_its_failure_is_its_own() {
-    let Some(cluster) = Cluster::start() else {
-        return;
-    };
+    let cluster = Cluster::start();
     let echo = "echo first=$1\necho card=$CUDA_VISIBLE_DEVICES\nexit $2";
     let project = Project::with_lanes(&[("echo", echo, json!({})), ("hangs", HANGS, json!({}))]);
     let project = cluster
@@ -61,11 +64,9 @@ fn a_lane_runs_in_an_allocation_as_the_config_asks_and_its_failure_is_its_own() 
 }
 
 #[test]
-#[ignore = "starts Slurm; CI runs it"]
+#[ignore = "needs Slurm"]
 fn the_queue_shows_as_progress_and_a_wait_can_be_cancelled_or_run_out() {
-    let Some(cluster) = Cluster::start() else {
-        return;
-    };
+    let cluster = Cluster::start();
     cluster.occupy("gpu");
     eventually(|| cluster.jobs("%T") == ["RUNNING"]);
     let project = hanging(&cluster, "");
@@ -90,11 +91,9 @@ fn the_queue_shows_as_progress_and_a_wait_can_be_cancelled_or_run_out() {
 }
 
 #[test]
-#[ignore = "starts Slurm; CI runs it"]
+#[ignore = "needs Slurm"]
 fn a_cancellation_a_deadline_or_the_servers_end_ends_the_job() {
-    let Some(cluster) = Cluster::start() else {
-        return;
-    };
+    let cluster = Cluster::start();
     let project = hanging(&cluster, "");
     for ending in ["cancelled", "deadline", "closed", "killed"] {
         let mut client = project.serve();
@@ -118,11 +117,9 @@ fn a_cancellation_a_deadline_or_the_servers_end_ends_the_job() {
 }
 
 #[test]
-#[ignore = "starts Slurm; CI runs it"]
+#[ignore = "needs Slurm"]
 fn a_job_that_the_cluster_takes_away_is_no_fault_of_the_kernel() {
-    let Some(cluster) = Cluster::start() else {
-        return;
-    };
+    let cluster = Cluster::start();
     let project = hanging(&cluster, "");
     let mut client = project.serve();
     for loss in [
@@ -153,22 +150,19 @@ fn a_job_that_the_cluster_takes_away_is_no_fault_of_the_kernel() {
 }
 
 #[test]
-#[ignore = "starts Slurm; CI runs it"]
+#[ignore = "needs Slurm"]
 fn a_benchmark_spreads_over_allocations_and_each_has_its_own_control() {
-    let Some(cluster) = Cluster::start() else {
-        return;
-    };
+    let cluster = Cluster::start();
     let project = cluster.serving(waiting_lanes(), "jobs = 2");
     check_spread(&project);
 }
 
 #[test]
-#[ignore = "starts Slurm; CI runs it"]
+#[ignore = "needs Slurm, nvcc and PyTorch"]
 fn the_judge_and_a_sweep_work_through_allocations() {
-    let (Some(cluster), Some(nvcc)) = (Cluster::start(), nvcc()) else {
-        return;
-    };
-    let project = cluster.serving(Project::new().with_cpu_card(&nvcc), "jobs = 2");
+    need(&["nvcc", "python"]);
+    let cluster = Cluster::start();
+    let project = cluster.serving(Project::new().with_cpu_card(), "jobs = 2");
     let mut client = project.serve();
     let mut sweep = relu();
     sweep["space"] = json!(["FLOOR=0,1,0.0f"]);
@@ -176,43 +170,36 @@ fn the_judge_and_a_sweep_work_through_allocations() {
     let mut verdicts = column(&reply["trials"], "verdict");
     verdicts.sort();
     assert_eq!(verdicts, ["incorrect", "passed", "passed"], "{reply}");
-    if has_torch() {
-        let source = "def run(x): return x.relu()";
-        let reference = "import torch\ndef run(x): return x.clamp(min=0)\ndef get_inputs(): return [torch.randn(99)]";
-        let reply = client.json(
-            "evaluate_kernel",
-            json!({"source": source, "reference": reference}),
-        );
-        assert_eq!(reply["verdict"], "passed", "{reply}");
-    }
+    let source = "def run(x): return x.relu()";
+    let reference = "import torch\ndef run(x): return x.clamp(min=0)\ndef get_inputs(): return [torch.randn(99)]";
+    let reply = client.json(
+        "evaluate_kernel",
+        json!({"source": source, "reference": reference}),
+    );
+    assert_eq!(reply["verdict"], "passed", "{reply}");
     eventually(|| cluster.jobs("%i").is_empty());
 }
 
 #[test]
-#[ignore = "starts Slurm; CI runs it"]
-fn a_refused_job_or_a_folder_that_the_node_lacks_is_named() {
-    let Some(cluster) = Cluster::start() else {
-        return;
-    };
-    let refused = |project: &Project, cause: &str| {
-        project
-            .serve()
-            .refuses("run_kernel", json!({"name": "hangs"}), cause);
-    };
+#[ignore = "needs Slurm"]
+fn a_refused_job_is_named() {
+    let cluster = Cluster::start();
     refused(
         &hanging(&cluster, "partition = 'gone'"),
         "invalid partition specified: gone",
     );
-    let may_mount = Command::new("unshare").args(["--mount", "true"]).output();
-    if !may_mount.is_ok_and(|tried| tried.status.success()) {
-        return;
-    }
+}
+
+#[test]
+#[ignore = "needs Slurm and the right to mount"]
+fn a_folder_that_the_node_lacks_is_named() {
+    run(Command::new("unshare").args(["--mount", "true"]));
     for (folder, cause) in [
         ("../home", "needs a --home on a file system"),
         ("a", "a/b/registry.json"),
     ] {
         let project = Project::with_lanes(&[("hangs", HANGS, json!({}))]).config("");
-        let cluster = Cluster::start_hiding(Some(&project.path(folder))).unwrap();
+        let cluster = Cluster::start_hiding(Some(&project.path(folder)));
         refused(&cluster.serving(project, ""), cause);
     }
 }

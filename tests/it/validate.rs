@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{Project, adding, nvcc, run, windows};
+use crate::support::{Project, adding, need, run, windows};
 
 const PAGE: &str = "wiki/skills/skill-ilp.md";
 const TREE: &str = "routing/reduction.yaml";
@@ -104,9 +104,9 @@ fn fix_rewrites_a_stale_figure_however_the_page_was_saved() {
 }
 
 #[test]
-#[ignore = "takes a minute; CI runs it"]
+#[ignore = "needs nvcc"]
 fn every_example_compiles_and_a_broken_one_is_placed() {
-    let Some(_) = nvcc() else { return };
+    need(&["nvcc"]);
     let project = with_copy();
     let report = project.cli_json(&["validate"]);
     assert_eq!(report["errors"], serde_json::json!([]));

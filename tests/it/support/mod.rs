@@ -1,22 +1,24 @@
-//! A scratch project for each test, and what this machine can run.
+//! A scratch project for each test.
 
+mod cases;
 mod client;
 pub mod git;
 pub mod hanging;
 pub mod http;
+mod machine;
 pub mod questions;
 pub mod slurm;
 pub mod soak;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+pub use cases::Miss;
 pub use client::Client;
+pub use machine::{assert_asked_for, hipcc, need, nvcc};
 
 /// A home and a workspace, under a path with spaces in it.
 pub struct Project {
@@ -104,14 +106,15 @@ impl Project {
     }
 
     /// Attaches a card that runs barrier-free kernels, PyTorch and Triton on the CPU.
-    pub fn with_cpu_card(mut self, nvcc: &Path) -> Self {
+    pub fn with_cpu_card(mut self) -> Self {
+        let nvcc = nvcc();
         let card = std::path::absolute("tests/data/cpu_card").unwrap();
         let python = run(Command::new("python3").args(["-c", "import sys; print(sys.executable)"]));
         let words = [
             Path::new(python.trim()),
             Path::new("-I"),
             &card.join("nvcc.py"),
-            nvcc,
+            &nvcc,
         ];
         let command = shlex::try_join(words.map(|word| word.to_str().unwrap())).unwrap();
         let script = self.write(
@@ -221,40 +224,6 @@ impl Project {
             &format!("{corpus}/{bundle}/ORIGIN.yaml"),
             "schema_version: 1",
         );
-    }
-
-    /// Several servers share the work, so that some compile while one has the GPU. If
-    /// `WARPSMITH_CASES` is set, only the cases whose names hold one of its words are checked.
-    pub fn on_many_servers(
-        &self,
-        mut cases: Vec<Value>,
-        check: impl Fn(&mut Client, &Value) -> Result<String, String> + Sync,
-    ) {
-        if let Ok(words) = std::env::var("WARPSMITH_CASES") {
-            cases.retain(|case| {
-                (words.split_whitespace()).any(|word| case["name"].to_string().contains(word))
-            });
-        }
-        let (queue, wrong) = (Mutex::new(cases), Mutex::new(Vec::new()));
-        let next = || queue.lock().unwrap().pop();
-        std::thread::scope(|scope| {
-            for _ in 0..std::thread::available_parallelism().unwrap().get().min(8) {
-                scope.spawn(|| {
-                    let mut client = self.serve();
-                    while let Some(case) = next() {
-                        match check(&mut client, &case) {
-                            Ok(said) => println!("{}: {said}", case["name"]),
-                            Err(said) => wrong
-                                .lock()
-                                .unwrap()
-                                .push(format!("{}: {said}", case["name"])),
-                        }
-                    }
-                });
-            }
-        });
-        let wrong = wrong.into_inner().unwrap();
-        assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     }
 
     pub fn lanes(&self) -> Vec<Value> {
@@ -388,72 +357,4 @@ pub fn eventually(mut holds: impl FnMut() -> bool) {
         );
         std::thread::sleep(Duration::from_millis(10));
     }
-}
-
-/// Where nvcc is. Without one the test should return; CI makes that a failure.
-pub fn nvcc() -> Option<PathBuf> {
-    let required = std::env::var_os("WARPSMITH_REQUIRE_NVCC").is_some();
-    let detail = available("nvcc");
-    assert!(
-        detail.is_some() || !required,
-        "nvcc is required, and `warpsmith doctor` finds none"
-    );
-    Some(detail?.split_once(" at ")?.1.into())
-}
-
-/// As `nvcc`.
-pub fn hipcc() -> Option<PathBuf> {
-    let detail = available("hipcc");
-    assert!(
-        detail.is_some() || std::env::var_os("WARPSMITH_REQUIRE_HIPCC").is_none(),
-        "hipcc is required, and `warpsmith doctor` finds none"
-    );
-    Some(detail?.split_once(" at ")?.1.split_once("; ")?.0.into())
-}
-
-pub fn has_gpu() -> bool {
-    available("gpu").is_some() && nvcc().is_some()
-}
-
-/// As `has_gpu`, for a test that runs either way.
-pub fn has_card() -> bool {
-    doctor("gpu")["status"] == "ok"
-}
-
-/// CI makes its absence a failure.
-pub fn has_torch() -> bool {
-    let found = available("python").is_some();
-    assert!(
-        found || std::env::var_os("WARPSMITH_REQUIRE_NVCC").is_none(),
-        "PyTorch is required, and `warpsmith doctor` finds none"
-    );
-    found
-}
-
-pub fn has_sandbox() -> bool {
-    available("sandbox").is_some()
-}
-
-/// Whether `warpsmith doctor` finds what it lists under this name.
-pub fn has_tool(check: &str) -> bool {
-    available(check).is_some()
-}
-
-fn doctor(check: &str) -> &'static Value {
-    static DOCTOR: LazyLock<Value> = LazyLock::new(|| {
-        serde_json::from_slice(&Project::new().cli(&["doctor", "--json"]).stdout).unwrap()
-    });
-    let mut checks = DOCTOR["checks"].as_array().unwrap().iter();
-    checks.find(|found| found["name"] == check).unwrap()
-}
-
-fn available(check: &str) -> Option<String> {
-    let found = doctor(check);
-    if found["status"] != "ok" {
-        // Not eprintln!, which the test runner would hide.
-        let test = std::thread::current().name().unwrap_or_default().to_owned();
-        let _ = writeln!(std::io::stderr(), "NOT RUN (no {check}): {test}");
-        return None;
-    }
-    found["detail"].as_str().map(str::to_owned)
 }

@@ -4,7 +4,7 @@ use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use super::{Project, eventually, run};
+use super::{Project, assert_asked_for, eventually, run};
 
 pub struct Cluster {
     folder: tempfile::TempDir,
@@ -12,23 +12,19 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// The node has two GPUs, and jobs of the partition `urgent` pre-empt those of `gpu`. Without
-    /// Slurm the test should return; CI makes that a failure.
-    pub fn start() -> Option<Self> {
+    /// The node has two GPUs, and jobs of the partition `urgent` pre-empt those of `gpu`.
+    pub fn start() -> Self {
         Self::start_hiding(None)
     }
 
     /// The node sees an empty folder in place of `hidden`, which needs the right to mount.
-    pub fn start_hiding(hidden: Option<&Path>) -> Option<Self> {
-        if ["munged", "slurmctld", "slurmd"]
-            .iter()
-            .any(|name| !daemon(name).exists())
-        {
+    pub fn start_hiding(hidden: Option<&Path>) -> Self {
+        assert_asked_for("Slurm");
+        for name in ["munged", "slurmctld", "slurmd"] {
             assert!(
-                std::env::var_os("WARPSMITH_REQUIRE_SLURM").is_none(),
-                "Slurm and munge are required"
+                daemon(name).exists(),
+                "this needs Slurm and munge: {name} is missing"
             );
-            return None;
         }
         let mut cluster = Self {
             folder: tempfile::tempdir().unwrap(),
@@ -55,7 +51,7 @@ impl Cluster {
             let state = cluster.command("sinfo").args(["-h", "-o%T"]).output();
             state.unwrap().stdout.starts_with(b"idle\n")
         });
-        Some(cluster)
+        cluster
     }
 
     /// `more` goes on from the config's `[slurm]` table.

@@ -5,7 +5,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Project, column, definition, has_gpu, nvcc, ragged_shapes, run};
+use super::lanes::fits;
+use crate::support::{Client, Miss, Project, column, definition, need, nvcc, ragged_shapes, run};
 
 /// A shape as `call_twice` takes it.
 fn call(definition: &Value, shape: &str) -> String {
@@ -39,24 +40,22 @@ fn needs_its_own_inputs(problem: &str) -> bool {
     reference.unwrap().contains("void prepare(")
 }
 
-fn sanitize(client: &mut Client, lane: &str, shapes: &[&str]) -> Result<String, String> {
+fn sanitize(client: &mut Client, lane: &str, shapes: &[&str]) -> Result<String, Miss> {
     for (mode, shapes) in [("memcheck", shapes), ("racecheck", &shapes[..3])] {
         let call = json!({"name": lane, "mode": mode, "shapes": shapes});
         let reply = client.try_json("profile_kernel", call)?;
         if reply["status"] != "ok" || reply["findings"] != json!([]) {
-            return Err(reply.to_string());
+            return Err(reply.to_string().into());
         }
     }
     Ok("clean".to_owned())
 }
 
 #[test]
+#[ignore = "needs a GPU, nvcc and compute-sanitizer"]
 fn every_lane_is_clean_and_a_deterministic_one_repeats_its_bits() {
-    let Some(nvcc) =
-        nvcc().filter(|nvcc| has_gpu() && nvcc.with_file_name("compute-sanitizer").exists())
-    else {
-        return;
-    };
+    need(&["gpu", "nvcc", "sanitizer"]);
+    let nvcc = nvcc();
     let project = Project::new();
     let driver = project.path("call_twice");
     let compile = |source: &str, flags: &[String], output: &Path| {
@@ -76,10 +75,10 @@ fn every_lane_is_clean_and_a_deterministic_one_repeats_its_bits() {
     lanes.retain(|lane| {
         lane["problem"].is_string() && !lane["tags"].to_string().contains("cublaslt")
     });
-    lanes.retain(|lane| lane["arch"] != "sm_90a" || card == "90a");
     assert!(column(&lanes.clone().into(), "name").contains(&"scan_lookback".to_owned()));
 
     project.on_many_servers(lanes, |client, lane| {
+        fits(lane, &format!("sm_{card}"))?;
         let [name, source, problem] =
             ["name", "source", "problem"].map(|key| lane[key].as_str().unwrap());
         if needs_its_own_inputs(problem) {
@@ -118,7 +117,7 @@ fn every_lane_is_clean_and_a_deterministic_one_repeats_its_bits() {
         if output.status.success() && !varies {
             Ok(said.replace('\n', " "))
         } else {
-            Err(said)
+            Err(said.into())
         }
     });
 }

@@ -1,18 +1,15 @@
-//! The judge on a real card. `cargo test verdicts` reruns the whole suite.
+//! The judge on a real card.
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Project, column, definition, has_gpu, has_torch, windows};
+use crate::support::{Client, Miss, Project, column, definition, need, windows};
 
 /// The reply, if it has this verdict.
-fn expect(client: &mut Client, arguments: Value, verdict: &Value) -> Result<Value, String> {
+fn expect(client: &mut Client, arguments: Value, verdict: &Value) -> Result<Value, Miss> {
     let reply = client.try_json("evaluate_kernel", arguments)?;
     match reply["verdict"] == *verdict {
         true => Ok(reply),
-        false => Err(format!(
-            "{}, not {verdict}: {}",
-            reply["verdict"], reply["reason"]
-        )),
+        false => Err(format!("{}, not {verdict}: {}", reply["verdict"], reply["reason"]).into()),
     }
 }
 
@@ -24,10 +21,9 @@ fn most_used(reply: &Value) -> f64 {
 }
 
 #[test]
+#[ignore = "needs a GPU and nvcc"]
 fn every_kernel_of_the_suite_gets_its_verdict() {
-    if !has_gpu() {
-        return;
-    }
+    need(&["gpu", "nvcc"]);
     let project = Project::new().flag("workspace", std::path::absolute("tests/verdicts").unwrap());
     let cases =
         serde_json::from_str(&std::fs::read_to_string("tests/verdicts/cases.json").unwrap());
@@ -41,7 +37,7 @@ fn every_kernel_of_the_suite_gets_its_verdict() {
             .last()
             .and_then(|last| last["time_us"].as_f64());
         match (case["at_least_us"].as_f64(), reply["verdict"] == "passed") {
-            (Some(least), _) if time < Some(least) => Err(format!("timed at {time:?} us")),
+            (Some(least), _) if time < Some(least) => Err(format!("timed at {time:?} us").into()),
             (_, true) => Ok(format!(
                 "passed, using {:.2} of the tolerance",
                 most_used(&reply)
@@ -55,10 +51,9 @@ fn every_kernel_of_the_suite_gets_its_verdict() {
 }
 
 #[test]
+#[ignore = "needs a GPU, nvcc and PyTorch"]
 fn every_starter_passes_and_so_does_every_baseline_that_computes() {
-    if !has_gpu() {
-        return;
-    }
+    need(&["gpu", "nvcc", "python"]);
     let project = Project::new().flag("workspace", std::path::absolute("kernels").unwrap());
     let problems = project.serve().json("list_kernels", json!({}))["problems"].take();
     project.on_many_servers(problems.as_array().unwrap().clone(), |client, problem| {
@@ -72,7 +67,7 @@ fn every_starter_passes_and_so_does_every_baseline_that_computes() {
         )?;
         let baseline = &definition(name)["baseline"];
         let source = baseline["source"].as_str().unwrap();
-        if baseline["computes"] != false && (source.ends_with(".cu") || has_torch()) {
+        if baseline["computes"] != false {
             let library = json!({"problem": name, "path": format!("problems/{name}/{source}")});
             last = expect(client, library, &json!("passed"))?;
         }
@@ -98,10 +93,9 @@ fn elementwise(formula: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs a GPU and nvcc"]
 fn a_problem_stated_in_the_call_is_judged_and_so_is_the_problem_itself() {
-    if !has_gpu() {
-        return;
-    }
+    need(&["gpu", "nvcc"]);
     let cases = [
         ("tanh(double(x[i]))", "tanhf(x[i])", "passed"),
         (
@@ -126,10 +120,9 @@ fn a_problem_stated_in_the_call_is_judged_and_so_is_the_problem_itself() {
 }
 
 #[test]
+#[ignore = "needs a GPU and nvcc"]
 fn an_earlier_run_is_a_baseline_with_the_headers_it_had_and_events_time_without_cupti() {
-    if !has_gpu() {
-        return;
-    }
+    need(&["gpu", "nvcc"]);
     let project = Project::new();
     project.write("my problem/definition.json", windows(DEFINITION));
     project.write(
@@ -197,10 +190,9 @@ fn an_earlier_run_is_a_baseline_with_the_headers_it_had_and_events_time_without_
 }
 
 #[test]
+#[ignore = "needs a GPU and nvcc"]
 fn a_dropped_tail_shows_in_an_input_with_a_range_and_easy_shapes_get_a_warning() {
-    if !has_gpu() {
-        return;
-    }
+    need(&["gpu", "nvcc"]);
     let x = json!({"shape": ["n"], "dtype": "float32", "generator": {"type": "uniform", "low": 0, "high": 1}});
     let problem = json!({"name": "sum", "axes": {"n": {"type": "var"}}, "inputs": {"x": x}, "outputs": {"y": {"shape": [], "dtype": "float32"}}});
     let sum = |end: &str| {

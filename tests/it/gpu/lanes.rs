@@ -2,16 +2,33 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, definition, has_gpu, ragged_shapes};
+use crate::support::{Miss, Project, definition, need, ragged_shapes};
 
 /// The smallest shape, odd sizes, unaligned rows, and more row tiles than a grid has in y.
 const RAGGED: [[u32; 3]; 4] = [[1, 1, 1], [129, 67, 35], [130, 72, 40], [5_000_000, 3, 5]];
 
-#[test]
-fn every_lane_with_a_main_passes_its_own_check_on_ragged_shapes() {
-    if !has_gpu() {
-        return;
+fn ran_correctly(reply: &Value) -> Result<(), Miss> {
+    if reply["status"] == "skipped" {
+        return Err(Miss::Skipped(reply["reason"].to_string()));
     }
+    match reply["metrics"]["correct"] == true {
+        true => Ok(()),
+        false => Err(reply.to_string().into()),
+    }
+}
+
+/// For a test that builds the lane's source itself, so that no tool can refuse the lane.
+pub fn fits(lane: &Value, card: &str) -> Result<(), Miss> {
+    match lane["arch"] == "sm_90a" && card != "sm_90a" {
+        true => Err(Miss::Skipped(format!("it needs sm_90a, not {card}"))),
+        false => Ok(()),
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU and nvcc"]
+fn every_lane_with_a_main_passes_its_own_check_on_ragged_shapes() {
+    need(&["gpu", "nvcc"]);
     let project = Project::new();
     let mut lanes = project.lanes();
     lanes.retain(|lane| lane["runnable"] == true && lane["problem"].is_string());
@@ -19,51 +36,43 @@ fn every_lane_with_a_main_passes_its_own_check_on_ragged_shapes() {
         for shape in RAGGED {
             let reply =
                 client.try_json("run_kernel", json!({"name": lane["name"], "args": shape}))?;
-            if reply["status"] != "skipped" && reply["metrics"]["correct"] != true {
-                return Err(reply.to_string());
-            }
+            ran_correctly(&reply)?;
         }
         Ok("right".to_owned())
     });
 }
 
 #[test]
+#[ignore = "needs a GPU and nvcc"]
 fn every_probe_checks_out_and_shows_its_figures_beside_the_recorded_ones() {
-    if !has_gpu() {
-        return;
-    }
+    need(&["gpu", "nvcc"]);
     let project = Project::new();
     let mut lanes = project.lanes();
     lanes.retain(|lane| lane["tags"].to_string().contains("probe"));
     project.on_many_servers(lanes, |client, lane| {
         let reply = client.try_json("run_kernel", json!({"name": lane["name"]}))?;
+        ran_correctly(&reply)?;
         let recorded = reply["figures"][0]["recorded"]["h100-sxm"].is_number();
-        match reply["status"] == "skipped" || (reply["metrics"]["correct"] == true && recorded) {
+        match recorded {
             true => Ok("right".to_owned()),
-            false => Err(reply.to_string()),
+            false => Err(reply.to_string().into()),
         }
     });
 }
 
 #[test]
+#[ignore = "needs a GPU and nvcc"]
 fn every_lane_with_a_problem_passes_the_judge() {
-    if !has_gpu() {
-        return;
-    }
+    need(&["gpu", "nvcc"]);
     let project = Project::new();
     let mut lanes = project.lanes();
     lanes.retain(|lane| lane["problem"].is_string());
     project.on_many_servers(lanes, |client, lane| {
         for shapes in [&[], ragged_shapes(lane["problem"].as_str().unwrap())] {
-            match client.try_json(
-                "evaluate_kernel",
-                json!({"name": lane["name"], "shapes": shapes}),
-            ) {
-                Ok(reply) if reply["verdict"] != "passed" => {
-                    return Err(reply["reason"].to_string());
-                }
-                Err(refusal) if !refusal.contains("cannot run here") => return Err(refusal),
-                _ => {}
+            let call = json!({"name": lane["name"], "shapes": shapes});
+            let reply = (client.try_json("evaluate_kernel", call)).map_err(Miss::of_lane)?;
+            if reply["verdict"] != "passed" {
+                return Err(reply["reason"].to_string().into());
             }
         }
         Ok("passed".to_owned())
@@ -104,16 +113,15 @@ fn replaying(lane: &Value, signature: &Value) -> String {
 }
 
 #[test]
+#[ignore = "needs a GPU and nvcc"]
 fn every_tuned_lane_replays_in_a_cuda_graph_on_new_data() {
-    if !has_gpu() {
-        return;
-    }
+    need(&["gpu", "nvcc"]);
     let project = Project::new().flag("workspace", std::path::absolute(".").unwrap());
     let card = project.serve().json("hardware_specs", json!({}))["arch"].take();
     let mut lanes = project.lanes();
     lanes.retain(|lane| lane["tags"].to_string().contains("\"tuned\""));
-    lanes.retain(|lane| lane["arch"] != "sm_90a" || card == "sm_90a");
     project.on_many_servers(lanes, |client, lane| {
+        fits(lane, card.as_str().unwrap())?;
         let problem = lane["problem"].as_str().unwrap();
         let listed = client.json("list_kernels", json!({"problem": problem}));
         let call = json!({
@@ -126,16 +134,15 @@ fn every_tuned_lane_replays_in_a_cuda_graph_on_new_data() {
         let reply = client.try_json("evaluate_kernel", call)?;
         match reply["verdict"] == "passed" {
             true => Ok("passed".to_owned()),
-            false => Err(reply["reason"].to_string()),
+            false => Err(reply["reason"].to_string().into()),
         }
     });
 }
 
 #[test]
+#[ignore = "needs a GPU and nvcc"]
 fn the_harness_fails_every_planted_fault_even_when_it_only_samples() {
-    if !has_gpu() {
-        return;
-    }
+    need(&["gpu", "nvcc"]);
     let lane = |name: &str| {
         json!({
             "name": name,

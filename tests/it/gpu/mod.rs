@@ -1,0 +1,11 @@
+//! Every test that needs a real card. `cargo test --test it -- --ignored --test-threads 1 gpu::` runs them.
+
+mod cards;
+mod http;
+mod lanes;
+mod memcheck;
+mod prepared;
+mod profile;
+mod python;
+mod tune;
+mod verdicts;
