@@ -16,6 +16,7 @@ mod http;
 mod http_access;
 mod knowledge;
 mod lanes;
+mod layout;
 mod ownership;
 mod prepared;
 mod problems;
