@@ -12,7 +12,6 @@ use serde::Deserialize;
 use self::executor::Slurm;
 pub use self::limits::{Limits, Seconds};
 use crate::error::{Error, Result};
-use crate::mounts::Mount;
 use crate::screen::{Screen, real_path};
 use crate::{files, privacy, text, user_folders};
 
@@ -42,6 +41,18 @@ pub struct Config {
     /// Set if GPU work goes through Slurm.
     pub slurm: Option<Slurm>,
     pub limits: Limits,
+}
+
+/// A corpus, and where it is.
+#[derive(Debug, Clone)]
+pub struct Mount {
+    pub name: String,
+    pub folder: PathBuf,
+    pub local: bool,
+    /// For a copy of a git repository.
+    pub commit: Option<String>,
+    /// It comes from `corpus add`, and not from the settings.
+    pub remembered: bool,
 }
 
 /// Settings as the operator wrote them. The keys of the file are the names of the flags.

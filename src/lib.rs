@@ -20,6 +20,7 @@ mod markdown;
 mod mcp;
 mod mounts;
 mod privacy;
+mod provenance;
 mod routing;
 mod screen;
 mod task;

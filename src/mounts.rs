@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
+pub use crate::config::Mount;
 use crate::error::{Error, IoContext, Result};
 use crate::{files, text};
 
@@ -13,16 +14,6 @@ pub const PAGE_FOLDERS: [&str; 2] = ["wiki", "sources"];
 /// A corpus's own repository map.
 pub const INDEX: &str = "index.json";
 const LIST_VERSION: u32 = 1;
-
-#[derive(Debug, Clone)]
-pub struct Mount {
-    pub name: String,
-    pub folder: PathBuf,
-    pub local: bool,
-    /// For a copy of a git repository.
-    pub commit: Option<String>,
-    pub remembered: bool,
-}
 
 /// `corpora.json`, in the data folder.
 #[derive(Serialize, Deserialize)]
@@ -88,11 +79,8 @@ pub fn list_file(config: &Config) -> PathBuf {
 
 /// A name becomes a folder, and the first part of `corpus:id`.
 pub fn check_name(name: &str) -> Result<()> {
-    if name == BUNDLED
-        || name.is_empty()
-        || name.starts_with('.')
-        || name.contains([':', '/', '\\', '\0'])
-    {
+    let has_separator = name.contains([':', '/', '\\', '\0']);
+    if name == BUNDLED || name.is_empty() || name.starts_with('.') || has_separator {
         return Err(Error::bad_input(format!(
             "corpus {}: a name cannot be empty or `{BUNDLED}`, start with a dot, or hold `:` or a slash",
             text::quote(name)
@@ -104,16 +92,24 @@ pub fn check_name(name: &str) -> Result<()> {
 /// The folder that holds the pages' folders: this one, or its `knowledge/`.
 pub fn root_of(folder: &Path) -> Result<PathBuf> {
     let mut roots = [folder.to_owned(), folder.join("knowledge")].into_iter();
-    match roots.find(|root| PAGE_FOLDERS.iter().any(|pages| root.join(pages).is_dir())) {
-        Some(root) => root.canonicalize().at(&root),
-        None if folder.is_dir() => Err(Error::bad_input(format!(
-            "{} has no wiki/ or sources/ folder",
-            folder.display()
-        ))),
-        None => Err(Error::bad_input(format!(
-            "{} is not a folder",
-            folder.display()
-        ))),
+    let why = match roots.find(|root| PAGE_FOLDERS.iter().any(|pages| root.join(pages).is_dir())) {
+        Some(root) => return root.canonicalize().at(&root),
+        None if folder.is_dir() => "has no wiki/ or sources/ folder",
+        None => "is not a folder",
+    };
+    Err(Error::bad_input(format!("{} {why}", folder.display())))
+}
+
+impl Remembered {
+    pub fn new(name: &str, origin: Origin, folder: PathBuf, local: bool) -> Self {
+        Self {
+            name: name.to_owned(),
+            origin,
+            folder,
+            url: None,
+            commit: None,
+            local,
+        }
     }
 }
 
@@ -131,10 +127,8 @@ impl List {
         }
         let file = list_file(config);
         if file.symlink_metadata().is_err() {
-            return Ok(Self {
-                version: LIST_VERSION,
-                corpora: Vec::new(),
-            });
+            let (version, corpora) = (LIST_VERSION, Vec::new());
+            return Ok(Self { version, corpora });
         }
         let name = file.display().to_string();
         let damaged = |error: Error| {
@@ -157,8 +151,7 @@ impl List {
     }
 
     pub fn write(&self, config: &Config) -> Result<()> {
-        let json =
-            serde_json::to_vec_pretty(self).map_err(|error| Error::bad_input(error.to_string()))?;
+        let json = serde_json::to_vec_pretty(self).map_err(|e| Error::bad_input(e.to_string()))?;
         files::write_atomically(&list_file(config), &json)
     }
 }

@@ -1,4 +1,4 @@
-//! The link between running work and whoever waits for it: cancellation one way, status the other.
+//! What running work and whoever waits for it tell each other: cancellation one way, status the other.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
@@ -153,11 +153,6 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// Runs `work` on every item, with a thread for each core, and returns the results in order.
-pub fn on_every_core<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    on_threads(cores(), items, work)
-}
-
 /// Runs `work` on every item with this many threads. The first failure cancels the rest.
 pub fn try_on_threads<T: Sync, R: Send>(
     threads: usize,
@@ -173,12 +168,12 @@ pub fn try_on_threads<T: Sync, R: Send>(
             part.cancel();
         })
     });
-    first
-        .into_inner()
-        .map_or_else(|| results.into_iter().collect(), Err)
+    (first.into_inner()).map_or_else(|| results.into_iter().collect(), Err)
 }
 
-fn on_threads<T: Sync, R: Send>(
+/// Starts the items in order and returns their results in order. Unlike rayon's pool, which is for
+/// work that only computes, it leaves no thread behind, so a process may fork afterwards.
+pub fn on_threads<T: Sync, R: Send>(
     threads: usize,
     items: &[T],
     work: impl Fn(&T) -> R + Sync,
@@ -186,9 +181,7 @@ fn on_threads<T: Sync, R: Send>(
     let next = AtomicUsize::new(0);
     let shares = in_parallel(&vec![(); threads.min(items.len())], |()| {
         let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        numbers
-            .map_while(|at| Some((at, work(items.get(at)?))))
-            .collect::<Vec<_>>()
+        Vec::from_iter(numbers.map_while(|at| Some((at, work(items.get(at)?)))))
     });
     let mut results: Vec<(usize, R)> = shares.into_iter().flatten().collect();
     results.sort_by_key(|(at, _)| *at);
@@ -197,7 +190,5 @@ fn on_threads<T: Sync, R: Send>(
 
 /// Waits for a thread, and carries its panic on.
 pub fn join<R>(thread: std::thread::ScopedJoinHandle<'_, R>) -> R {
-    thread
-        .join()
-        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    (thread.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -8,16 +8,15 @@ use serde_json::{Value, json};
 use super::{status_line, write_line};
 use crate::commands::corpus::{self, ImportRequest, Listed};
 use crate::error::Result;
+use crate::knowledge::import::Summary;
 use crate::task::Task;
 use crate::text;
 use crate::tools::{App, Format};
 
 pub fn subcommands() -> [Command; 5] {
     let word = |id: &'static str, help: &'static str| {
-        Arg::new(id)
-            .value_name(id.to_uppercase())
-            .required(true)
-            .help(help)
+        let name = id.to_uppercase();
+        Arg::new(id).value_name(name).required(true).help(help)
     };
     let option = |id: &'static str, value: &'static str, help: &'static str| {
         Arg::new(id).long(id).value_name(value).help(help)
@@ -59,52 +58,33 @@ pub fn run(app: &App, action: &str, given: &ArgMatches, format: Format) -> Resul
 }
 
 fn perform(app: &App, action: &str, given: &ArgMatches, task: &Task) -> Result<(String, Value)> {
-    let one = |id| {
-        given
-            .try_get_one::<String>(id)
-            .ok()
-            .flatten()
-            .map(String::as_str)
-    };
-    let many = |id| {
-        given
-            .get_many::<String>(id)
-            .into_iter()
-            .flatten()
-            .cloned()
-            .collect()
-    };
-    let name = one("name").unwrap_or_default();
+    let one = |id| Some(given.try_get_one::<String>(id).ok()??.as_str());
+    let many = |id| Vec::from_iter(given.get_many::<String>(id).into_iter().flatten().cloned());
+    let (name, config) = (one("name").unwrap_or_default(), app.config());
     // Listing also builds the index, so that no query has to wait for it.
-    let listed = |only: Option<&str>| -> Result<(String, Value)> {
-        let mut corpora = corpus::list(app, task)?;
-        corpora.retain(|corpus| only.is_none_or(|name| corpus.name == name));
-        Ok((
-            corpora.iter().map(describe).collect::<Vec<_>>().join("\n"),
-            json!({"corpora": corpora}),
-        ))
+    let listed = || -> Result<(String, Value)> {
+        let mut corpora = corpus::list(&*app.library(task)?, config)?;
+        corpora.retain(|corpus| one("name").is_none_or(|name| corpus.name == name));
+        let text = Vec::from_iter(corpora.iter().map(describe)).join("\n");
+        Ok((text, json!({"corpora": corpora})))
     };
     match action {
         "add" => {
-            corpus::add(
-                app,
-                name,
-                one("source").unwrap_or_default(),
-                given.get_flag("local"),
-                task,
-            )?;
-            listed(Some(name))
+            let source = one("source").unwrap_or_default();
+            corpus::add(config, name, source, given.get_flag("local"), task)?;
+            listed()
         }
         "update" => {
-            let said = corpus::update(app, one("name"), task)?;
-            let text = if said.is_empty() {
-                "no corpus has been added".to_owned()
-            } else {
-                said.join("\n")
+            let text = match corpus::update(config, one("name"), task)?.as_slice() {
+                [] => "no corpus has been added".to_owned(),
+                said => said.join("\n"),
             };
-            Ok((text, listed(one("name"))?.1))
+            Ok((text, listed()?.1))
         }
-        "remove" => Ok((corpus::remove(app, name, task)?, json!({"removed": name}))),
+        "remove" => Ok((
+            corpus::remove(config, name, task)?,
+            json!({"removed": name}),
+        )),
         "import" => {
             let request = ImportRequest {
                 name,
@@ -116,56 +96,37 @@ fn perform(app: &App, action: &str, given: &ArgMatches, task: &Task) -> Result<(
                 into: one("into").map(Path::new),
                 local: given.get_flag("local"),
             };
-            let (summary, folder) = corpus::import(app, &request, task)?;
-            let mut text = format!(
-                "added {} of {} commits to {}: {} were there already, and {} touch no kernel path",
-                summary.added,
-                summary.commits,
-                folder.display(),
-                summary.already_there,
-                summary.outside_kernel_paths
-            );
-            text.extend(
-                summary
-                    .unreadable
-                    .iter()
-                    .map(|why| format!("\nleft out {why}")),
-            );
-            text.extend(summary.earlier_ledger.iter().map(|copy| {
-                let copy = copy.display();
-                format!("\nthe ledger keeps its values, and its comments and layout are in {copy}")
-            }));
-            let mut json = json!(summary);
-            json["path"] = folder.to_string_lossy().into();
-            Ok((text, json))
+            let summary = corpus::import(config, request, task)?;
+            Ok((describe_import(&summary), json!(summary)))
         }
-        _ => listed(None),
+        _ => listed(),
     }
 }
 
 fn describe(corpus: &Listed) -> String {
-    let place = corpus
-        .path
-        .as_ref()
-        .map(|path| format!(" in {}", path.display()))
-        .unwrap_or_default();
-    let mut line = format!(
-        "{}: {} pages, {} of them pull requests{place}",
-        corpus.name, corpus.pages, corpus.pull_requests
-    );
+    let (name, pages, pulls) = (&corpus.name, corpus.pages, corpus.pull_requests);
+    let mut line = format!("{name}: {pages} pages, {pulls} of them pull requests");
+    line.extend((corpus.path.iter()).map(|path| format!(" in {}", path.display())));
     line.extend(corpus.url.iter().map(|url| format!(", from {url}")));
-    line.extend(
-        corpus
-            .commit
-            .iter()
-            .map(|commit| format!(" at {}", text::prefix(commit, 12))),
-    );
-    line += if corpus.local { " (local)" } else { "" };
-    line.extend(
-        corpus
-            .skipped
-            .iter()
-            .map(|why| format!("\n  skipped {why}")),
-    );
+    line.extend((corpus.commit.iter()).map(|id| format!(" at {}", text::prefix(id, 12))));
+    line.extend(corpus.local.then_some(" (local)"));
+    line.extend((corpus.skipped.iter()).map(|why| format!("\n  skipped {why}")));
     line
+}
+
+fn describe_import(summary: &Summary) -> String {
+    let mut text = format!(
+        "added {} of {} commits to {}: {} were there already, and {} touch no kernel path",
+        summary.added,
+        summary.commits,
+        summary.path,
+        summary.already_there,
+        summary.outside_kernel_paths
+    );
+    text.extend((summary.unreadable.iter()).map(|why| format!("\nleft out {why}")));
+    if let Some(copy) = summary.earlier_ledger.as_deref().map(Path::display) {
+        text +=
+            &format!("\nthe ledger keeps its values, and its comments and layout are in {copy}");
+    }
+    text
 }

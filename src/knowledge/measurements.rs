@@ -4,7 +4,8 @@
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::error::Result;
 use crate::{embedded, files, text};
@@ -38,14 +39,38 @@ pub struct Figure {
     pub value: f64,
 }
 
-pub fn bundled() -> &'static [Record] {
+/// What a probe measured on this card, beside the recorded figures.
+#[derive(Default, Serialize)]
+pub struct ProbeFigures {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub figures: Vec<Compared>,
+    /// Where the recorded figures come from.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recordings: Vec<Recording>,
+}
+
+#[derive(Serialize)]
+pub struct Compared {
+    pub key: String,
+    pub label: String,
+    pub value: f64,
+    /// By device id.
+    pub recorded: IndexMap<&'static str, f64>,
+}
+
+#[derive(Serialize)]
+pub struct Recording {
+    pub id: &'static str,
+    pub device: &'static str,
+    pub toolkit: &'static str,
+    command: &'static str,
+}
+
+fn bundled() -> &'static [Record] {
     static RECORDS: LazyLock<Vec<Record>> = LazyLock::new(|| {
         let files = embedded::files(&embedded::KNOWLEDGE, FOLDER).into_iter();
-        let parsed =
-            files.map(|(path, json)| Record::parse(&path.to_string_lossy(), &text::decode(json)));
-        parsed
-            .collect::<Result<_>>()
-            .expect("validation reads them")
+        let parsed = files.map(|(_, json)| Record::parse(FOLDER, &text::decode(json)));
+        (parsed.collect::<Result<_>>()).expect("validation reads them")
     });
     &RECORDS
 }
@@ -62,6 +87,38 @@ impl Record {
     /// "h100" for "h100-sxm": how a page names the card.
     pub fn short_name(&self) -> &str {
         self.id.split('-').next().unwrap_or_default()
+    }
+}
+
+impl ProbeFigures {
+    /// A probe announces each figure with a line `# key: label`. Any other lane has none.
+    pub fn of(lane: &str, stdout: &str, metrics: &Map<String, Value>) -> Self {
+        let Some(probe) = lane.strip_prefix(PROBE_PREFIX) else {
+            return Self::default();
+        };
+        let figures = stdout.lines().filter_map(|line| {
+            let (key, label) = line.strip_prefix("# ")?.split_once(": ")?;
+            let recorded = |record: &'static Record| Some((&*record.id, record.value(probe, key)?));
+            Some(Compared {
+                key: key.to_owned(),
+                label: label.to_owned(),
+                value: metrics.get(key)?.as_f64()?,
+                recorded: bundled().iter().filter_map(recorded).collect(),
+            })
+        });
+        let recordings = bundled().iter().filter_map(|record| {
+            Some(Recording {
+                id: &record.id,
+                device: &record.device,
+                toolkit: &record.toolkit,
+                command: &record.probes.get(probe)?.command,
+            })
+        });
+        let (figures, recordings) = (figures.collect(), recordings.collect());
+        Self {
+            figures,
+            recordings,
+        }
     }
 }
 
@@ -90,17 +147,13 @@ pub fn with_unit(key: &str, value: f64) -> String {
 
 #[cfg(test)]
 mod tests {
+    use super::with_unit;
+
     #[test]
     fn a_figure_gets_its_unit_and_three_digits() {
-        let shown = [
-            ("a_x", 2.0344),
-            ("a_gbps", 3172.1),
-            ("a_error", 2.14e-6),
-            ("a_count", 0.0),
-        ];
-        assert_eq!(
-            shown.map(|(key, value)| super::with_unit(key, value)),
-            ["2.03x", "3172 GB/s", "2.1e-6", "0"]
-        );
+        assert_eq!(with_unit("a_x", 2.0344), "2.03x");
+        assert_eq!(with_unit("a_gbps", 3172.1), "3172 GB/s");
+        assert_eq!(with_unit("a_error", 2.14e-6), "2.1e-6");
+        assert_eq!(with_unit("a_count", 0.0), "0");
     }
 }

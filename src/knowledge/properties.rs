@@ -3,10 +3,9 @@
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
-use crate::knowledge::Page;
-use crate::knowledge::corpus::ledger::Ledger;
-use crate::knowledge::corpus::yaml;
-use crate::knowledge::diffs::hunks;
+use super::diffs::hunks;
+use super::ledger::Ledger;
+use super::{Page, yaml};
 use crate::{embedded, files, text, upstream};
 
 const CASES: usize = 400;
@@ -79,10 +78,8 @@ fn a_bare_hash_keeps_its_text() {
         let hash: String = (0..random.usize(1..42))
             .map(|_| char::from(random.choice(*b"00123456789e").unwrap()))
             .collect();
-        assert_eq!(
-            yaml::strings(yaml::parse(&format!("sha: {hash}")).unwrap().get("sha")),
-            [hash]
-        );
+        let read = yaml::parse(&format!("sha: {hash}")).unwrap();
+        assert_eq!(yaml::strings(read.get("sha")), [hash]);
     }
 }
 
@@ -103,29 +100,18 @@ fn a_manifest_is_read_whole_or_its_fault_is_named() {
             .collect();
         let written = yaml::write(json!({"repo": "a/b", "prs": rows}).as_object().unwrap());
         assert_eq!(Ledger::parse(&written).unwrap().rows, rows);
-        assert!(
-            Ledger::parse(&damaged(&mut random, &written))
-                .err()
-                .is_none_or(|error| !error.message.is_empty())
-        );
+        let broken = Ledger::parse(&damaged(&mut random, &written)).err();
+        assert!(broken.is_none_or(|error| !error.message.is_empty()));
 
         let (id, path) = (awkward(&mut random), awkward(&mut random));
         let index = json!({"frameworks": [{"id": id, "url": "u", "kernel_paths": [path], "extra": value(&mut random, 2)}]});
         let map: upstream::Map = files::parse_json("index.json", &index.to_string()).unwrap();
-        assert_eq!(
-            (&map.repos[0].id, &map.repos[0].kernel_paths[0]),
-            (&id, &path)
-        );
-        let broken = files::parse_json::<upstream::Map>(
-            "index.json",
-            &damaged(&mut random, embedded::UPSTREAM),
-        );
-        assert!(
-            broken
-                .err()
-                .is_none_or(|error| error.message.starts_with("index.json: ")
-                    && error.message.contains(" line "))
-        );
+        let repo = &map.repos[0];
+        assert_eq!((&repo.id, &repo.kernel_paths[0]), (&id, &path));
+        let broken = damaged(&mut random, embedded::UPSTREAM);
+        if let Err(error) = files::parse_json::<upstream::Map>("index.json", &broken) {
+            assert!(error.message.starts_with("index.json: ") && error.message.contains(" line "));
+        }
     }
 }
 
@@ -146,11 +132,8 @@ fn each_line_of_a_diff_keeps_its_file_and_hunk_wherever_the_diff_is_cut() {
                 diff += &format!("diff --git a/{file} b/{file}{end}");
             }
             diff += &format!("--- a/{file}{end}+++ b/{file}{end}");
-            for hunk in similar::TextDiff::from_lines(&old, &new)
-                .unified_diff()
-                .context_radius(1)
-                .iter_hunks()
-            {
+            let changes = similar::TextDiff::from_lines(&old, &new);
+            for hunk in changes.unified_diff().context_radius(1).iter_hunks() {
                 for line in hunk.to_string().lines() {
                     expected.push((diff.len(), file.clone(), hunk.header().to_string()));
                     diff += &format!("{line}{end}");
@@ -160,12 +143,8 @@ fn each_line_of_a_diff_keeps_its_file_and_hunk_wherever_the_diff_is_cut() {
         let cut = text::whole_lines(&diff, random.usize(100..2 * diff.len() + 101));
         expected.retain(|(offset, ..)| *offset < cut.len());
         let read = hunks::lines(cut).filter(|line| !line.hunk.is_empty());
-        assert_eq!(
-            read.map(|line| (line.offset, line.file.to_owned(), line.hunk.to_owned()))
-                .collect::<Vec<_>>(),
-            expected,
-            "{cut}"
-        );
+        let read = read.map(|line| (line.offset, line.file.to_owned(), line.hunk.to_owned()));
+        assert_eq!(Vec::from_iter(read), expected, "{cut}");
         let broken = damaged(&mut random, &diff);
         assert!(hunks::lines(&broken).all(|line| broken[line.offset..].starts_with(line.text)));
     }

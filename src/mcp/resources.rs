@@ -23,7 +23,7 @@ pub fn list(app: &App, cursor: Option<String>) -> Result<ListResourcesResult, Er
     let start: usize = (cursor.map_or(Ok(0), |cursor| cursor.parse()))
         .map_err(|_| ErrorData::invalid_params("the cursor is not one of ours", None))?;
     let library = library(app)?;
-    let pages = library.in_order();
+    let pages = Vec::from_iter(library.pages());
     let describe = |page: &Located| {
         let (handle, summary) = (page.handle(), page.read().map(|page| page.summary()));
         let uri = format!("{PREFIX}{}", utf8_percent_encode(&handle, ESCAPED));

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use indexmap::IndexMap;
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::condition::{self, Condition, Test};
@@ -37,11 +37,8 @@ pub fn check(tree: &Tree, names: &Names) -> Vec<String> {
         None => faults.push("there are no nodes".to_owned()),
     }
     let places = tree.nodes.keys().chain(tree.leaves.keys());
-    faults.extend(
-        places
-            .filter(|name| !reached.contains(name))
-            .map(|name| format!("no branch leads to {name}")),
-    );
+    let unreached = places.filter(|name| !reached.contains(name));
+    faults.extend(unreached.map(|name| format!("no branch leads to {name}")));
     faults.extend(dangling(tree, names));
     faults
 }
@@ -53,116 +50,76 @@ pub fn telling_values(
     conditions: &[&Condition],
     devices: &[Given],
 ) -> Vec<Value> {
-    let (mut marks, mut values) = (vec![0.0, 1.0], Vec::new());
-    for test in conditions
-        .iter()
-        .filter_map(|condition| condition.get(fact))
-    {
+    let (mut marks, mut values) = (vec![0.0, 1.0], IndexSet::new());
+    for test in conditions.iter().filter_map(|when| when.get(fact)) {
         match test {
             Test::Is(value) => marks.extend(value.as_f64()),
             Test::OneOf(list) => marks.extend(list.iter().filter_map(Value::as_f64)),
             Test::Range(range) => {
                 values.extend(range.given.map(|_| Value::Null));
                 for bound in range.bounds() {
-                    let named = devices
-                        .iter()
-                        .filter_map(|device| device.get(bound.as_str()?));
+                    let named = devices.iter().filter_map(|own| own.get(bound.as_str()?));
                     marks.extend(named.chain([bound]).filter_map(Value::as_f64));
                 }
                 if let Some(of) = range.multiple_of.map(|of| of as f64) {
-                    let next: Vec<f64> = marks
-                        .iter()
-                        .map(|mark| ((mark / of).floor() + 1.0) * of)
-                        .collect();
-                    marks.extend(next);
+                    let next_multiple = |mark: f64| ((mark / of).floor() + 1.0) * of;
+                    marks.extend(marks.clone().into_iter().map(next_multiple));
                 }
             }
         }
     }
+    let numbers = marks.iter().flat_map(|mark| [*mark, mark + 0.001]);
+    let counts = (marks.iter()).flat_map(|mark| [*mark as u64, *mark as u64 + 1]);
     match tree.facts.get(fact).map(|fact| (fact.kind, &fact.values)) {
         Some((Kind::Boolean, _)) => values.extend([true, false].map(Value::from)),
         Some((Kind::Choice, choices)) => values.extend(choices.iter().cloned().map(Value::from)),
-        Some((Kind::Number, _)) => values.extend(
-            marks
-                .iter()
-                .flat_map(|mark| [*mark, mark + 0.001])
-                .map(Value::from),
-        ),
-        Some((Kind::Count, _)) | None => {
-            let counts = marks
-                .iter()
-                .flat_map(|mark| [*mark as u64, *mark as u64 + 1]);
-            values.extend(counts.filter(|count| *count > 0).map(Value::from));
-        }
+        Some((Kind::Number, _)) => values.extend(numbers.map(Value::from)),
+        _ => values.extend(counts.filter(|count| *count > 0).map(Value::from)),
     }
-    let mut seen = HashSet::new();
-    values.retain(|value| seen.insert(value.clone()));
-    values
+    values.into_iter().collect()
 }
 
 fn coverage(tree: &Tree, branches: &[Branch], names: &Names) -> Vec<String> {
     let conditions: Vec<&Condition> = branches.iter().map(|branch| &branch.when).collect();
-    let tested: IndexMap<&String, ()> = conditions
-        .iter()
-        .flat_map(|c| c.keys())
-        .map(|fact| (fact, ()))
-        .collect();
+    let tested: IndexSet<&String> = conditions.iter().flat_map(|when| when.keys()).collect();
     let mut cases = names.devices.clone();
-    for fact in tested.keys().filter(|fact| !is_of_device(fact, names)) {
+    for &fact in tested.iter().filter(|fact| !is_of_device(fact, names)) {
         let values = telling_values(tree, fact, &conditions, &names.devices);
-        let with = |case: &Given, value: &Value| {
-            let mut case = case.clone();
-            case.extend((!value.is_null()).then(|| ((*fact).clone(), value.clone())));
-            case
-        };
-        cases = cases
-            .iter()
-            .flat_map(|case| values.iter().map(|value| with(case, value)))
-            .collect();
+        for case in std::mem::take(&mut cases) {
+            for value in &values {
+                let given = (!value.is_null()).then(|| (fact.clone(), value.clone()));
+                cases.push(case.clone().into_iter().chain(given).collect());
+            }
+        }
     }
 
     let otherwise = conditions.last().is_some_and(|last| last.is_empty());
     let tests = &conditions[..conditions.len() - usize::from(otherwise)];
     let (mut gap, mut overlap, mut taken) = (None, None, HashSet::new());
     for case in &cases {
-        let results: Vec<_> = tests
-            .iter()
-            .map(|when| condition::test(when, case))
-            .collect();
-        if results.iter().any(Result::is_err) {
+        let results = tests.iter().map(|when| condition::test(when, case));
+        let Ok(results) = results.collect::<Result<Vec<bool>, _>>() else {
             continue; // The walk asks for the fact.
-        }
+        };
         let shown = || {
             let value = |fact: &str| case.get(fact).map_or("absent".to_owned(), text::plain);
-            let facts: Vec<String> = tested
-                .keys()
-                .map(|fact| format!("{fact}={}", value(fact)))
-                .collect();
-            facts.join(", ")
+            Vec::from_iter(tested.iter().map(|fact| format!("{fact}={}", value(fact)))).join(", ")
         };
-        let holding: Vec<usize> = (0..tests.len())
-            .filter(|at| results[*at] == Ok(true))
-            .collect();
+        let holding: Vec<usize> = (1..=tests.len()).filter(|at| results[at - 1]).collect();
         match holding[..] {
-            [] if !otherwise => {
-                gap = gap.or_else(|| Some(format!("has a gap: no branch holds for {}", shown())))
+            [] if !otherwise && gap.is_none() => {
+                gap = Some(format!("has a gap: no branch holds for {}", shown()));
             }
-            [a, b, ..] => {
-                overlap = overlap.or_else(|| {
-                    Some(format!(
-                        "has an overlap: branches {} and {} both hold for {}",
-                        a + 1,
-                        b + 1,
-                        shown()
-                    ))
-                })
+            [a, b, ..] if overlap.is_none() => {
+                let why = format!("branches {a} and {b} both hold for {}", shown());
+                overlap = Some(format!("has an overlap: {why}"));
             }
             _ => {}
         }
         taken.extend(holding);
     }
-    let dead = (0..tests.len()).filter(|at| !taken.contains(at));
-    let dead = dead.map(|at| format!("has a branch that never holds: number {}", at + 1));
+    let dead = (1..=tests.len()).filter(|number| !taken.contains(number));
+    let dead = dead.map(|number| format!("has a branch that never holds: number {number}"));
     gap.into_iter().chain(overlap).chain(dead).collect()
 }
 
@@ -194,17 +151,10 @@ fn is_of_device(fact: &str, names: &Names) -> bool {
 }
 
 fn unknown_facts(tree: &Tree, names: &Names) -> Vec<String> {
-    let is_valid = |name: &str, value: &Value| match name {
-        "strategy" => value
-            .as_str()
-            .is_some_and(|leaf| tree.leaves.contains_key(leaf)),
-        "lane" => value
-            .as_str()
-            .is_some_and(|lane| names.lanes.contains(lane)),
-        _ => tree
-            .facts
-            .get(name)
-            .is_none_or(|fact| fact.read(name, value).is_ok_and(|read| read == *value)),
+    let is_valid = |name: &str, value: &Value| match (name, tree.facts.get(name)) {
+        ("strategy", _) => (value.as_str()).is_some_and(|leaf| tree.leaves.contains_key(leaf)),
+        ("lane", _) => (value.as_str()).is_some_and(|lane| names.lanes.contains(lane)),
+        (_, fact) => fact.is_none_or(|fact| fact.read(name, value).is_ok_and(|own| own == *value)),
     };
     let is_known = |name: &str| {
         tree.facts.contains_key(name)
@@ -219,26 +169,19 @@ fn unknown_facts(tree: &Tree, names: &Names) -> Vec<String> {
             if !is_known(name) && !of_decision {
                 faults.push(format!("{place} tests the unknown fact {name}"));
             }
+            let is_bound =
+                |bound: &Value| bound.is_number() || bound.as_str().is_some_and(is_known);
             let wrong = match test {
-                Test::Is(value) => {
-                    Some(value).filter(|value| value.is_object() || !is_valid(name, value))
-                }
+                Test::Is(value) => (value.is_object() || !is_valid(name, value)).then_some(value),
                 Test::OneOf(values) => values.iter().find(|value| !is_valid(name, value)),
-                Test::Range(range) => range
-                    .bounds()
-                    .find(|bound| !bound.is_number() && !bound.as_str().is_some_and(is_known)),
+                Test::Range(range) => range.bounds().find(|bound| !is_bound(bound)),
             };
-            faults.extend(
-                wrong.map(|value| {
-                    format!("{place} tests {name} against {value}, which it cannot be")
-                }),
-            );
+            let fault = |value| format!("{place} tests {name} against {value}, which it cannot be");
+            faults.extend(wrong.map(fault));
         }
     }
-    let defaults = tree
-        .facts
-        .iter()
-        .filter_map(|(name, fact)| Some((name, fact.default.as_ref()?)));
+    let defaults =
+        (tree.facts.iter()).filter_map(|(name, own)| Some((name, own.default.as_ref()?)));
     for (name, value) in tree.aliases.values().flatten().chain(defaults) {
         if !tree.facts.contains_key(name) || !is_valid(name, value) {
             faults.push(format!(
@@ -246,12 +189,8 @@ fn unknown_facts(tree: &Tree, names: &Names) -> Vec<String> {
             ));
         }
     }
-    let factors = tree
-        .derived
-        .values()
-        .flatten()
-        .filter(|name| !tree.facts.contains_key(*name));
-    faults.extend(factors.map(|name| format!("derived uses the unknown fact {name}")));
+    let unknown = (tree.derived.values().flatten()).filter(|name| !tree.facts.contains_key(*name));
+    faults.extend(unknown.map(|name| format!("derived uses the unknown fact {name}")));
     faults
 }
 
@@ -259,17 +198,12 @@ fn dangling(tree: &Tree, names: &Names) -> Vec<String> {
     let mut faults = Vec::new();
     let mut expect = |what: &str, name: &str, known: &HashSet<&str>| {
         if !known.contains(name) {
-            faults.push(format!(
-                "there is no {what} {name}. {}",
-                text::suggest(name, known)
-            ));
+            let hint = text::suggest(name, known);
+            faults.push(format!("there is no {what} {name}. {hint}"));
         }
     };
-    for page in tree
-        .pages
-        .iter()
-        .chain(tree.skills.iter().map(|rule| &rule.id))
-    {
+    let skills = tree.skills.iter().map(|rule| &rule.id);
+    for page in tree.pages.iter().chain(skills) {
         expect("page", page, &names.pages);
     }
     for rule in tree.leaves.values().flat_map(|leaf| &leaf.lanes) {

@@ -33,13 +33,7 @@ pub struct Range {
 pub fn test<'c>(condition: &'c Condition, facts: &Given) -> Result<bool, &'c str> {
     for (name, test) in condition {
         let holds = match (test, facts.get(name)) {
-            (
-                Test::Range(Range {
-                    given: Some(wanted),
-                    ..
-                }),
-                None,
-            ) => !wanted,
+            (Test::Range(range), None) if range.given.is_some() => range.given == Some(false),
             (_, None) => return Err(name),
             (Test::Is(wanted), Some(value)) => wanted == value,
             (Test::OneOf(wanted), Some(value)) => wanted.contains(value),
@@ -62,12 +56,7 @@ pub fn describe(condition: &Condition, empty: &str) -> String {
         }
         Test::Range(range) => range.describe(name),
     });
-    let tests: Vec<String> = tests.collect();
-    if tests.is_empty() {
-        empty.to_owned()
-    } else {
-        tests.join(", ")
-    }
+    (tests.reduce(|all, test| format!("{all}, {test}"))).unwrap_or_else(|| empty.to_owned())
 }
 
 impl Range {
@@ -98,9 +87,7 @@ impl Range {
             (None, None, Some(false)) => Some(format!("{name} is not given")),
             (None, None, None) => None,
         };
-        let multiple = self
-            .multiple_of
-            .map(|of| format!("{name} is a multiple of {of}"));
+        let multiple = (self.multiple_of).map(|of| format!("{name} is a multiple of {of}"));
         span.into_iter().chain(multiple).collect()
     }
 }

@@ -59,15 +59,3 @@ impl Fact {
         }
     }
 }
-
-/// The facts under the names in `known`, in whichever letter case they were given.
-pub fn renamed(given: Given, known: &[&str]) -> Result<Given> {
-    let mut facts = Given::new();
-    for (name, value) in given {
-        let name = typed::name_among(&name, known).map_or(name, str::to_owned);
-        if facts.insert(name.clone(), value).is_some() {
-            return Err(Error::bad_input(format!("fact `{name}` is given twice")));
-        }
-    }
-    Ok(facts)
-}

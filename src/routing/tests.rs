@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::facts::Given;
 use super::*;
 use crate::hardware::{Device, catalog};
+use crate::{embedded, text};
 
 #[test]
 fn every_decision_is_whole_and_every_leaf_and_skill_is_reached() {
@@ -16,26 +17,19 @@ fn every_decision_is_whole_and_every_leaf_and_skill_is_reached() {
         lanes.find(|lane| lane["name"] == name).unwrap()
     };
     let devices = catalog().devices.iter().map(Device::listed);
-    let targets: Vec<_> = devices
-        .map(|device| (device, Target::of(Some(device))))
-        .collect();
+    let targets = Vec::from_iter(devices.map(|device| (device, Target::of(Some(device)))));
     let mut random = fastrand::Rng::with_seed(5);
     for tree in trees() {
-        let conditions: Vec<_> = tree
-            .conditions()
-            .into_iter()
-            .map(|(_, when)| when)
-            .collect();
-        let choices: Vec<(&String, Vec<Value>)> = (tree.facts.keys())
-            .map(|fact| {
-                let mut values = check::telling_values(tree, fact, &conditions, &[]);
-                if tree.facts[fact].kind == facts::Kind::Count {
-                    values.extend([64, 1024, 1 << 14].map(Value::from));
-                }
-                values.retain(|value| !value.is_null());
-                (fact, values)
-            })
-            .collect();
+        let conditions = Vec::from_iter(tree.conditions().into_iter().map(|(_, when)| when));
+        let mut choices = indexmap::IndexMap::new();
+        for (name, fact) in &tree.facts {
+            let mut values = check::telling_values(tree, name, &conditions, &[]);
+            if fact.kind == facts::Kind::Count {
+                values.extend([64, 1024, 1 << 14].map(Value::from));
+            }
+            values.retain(|value| !value.is_null());
+            choices.insert(name, values);
+        }
         let (mut leaves, mut skills) = (BTreeSet::new(), BTreeSet::new());
         for _ in 0..2000 {
             let (device, target) = random.choice(&targets).unwrap();
@@ -50,11 +44,7 @@ fn every_decision_is_whole_and_every_leaf_and_skill_is_reached() {
                 match walk(tree, &facts, target).unwrap() {
                     Outcome::Decision(decision) => break decision,
                     Outcome::Question { question, .. } => {
-                        let (_, values) = choices
-                            .iter()
-                            .find(|(fact, _)| **fact == question.fact)
-                            .unwrap();
-                        let answer = random.choice(values).unwrap().clone();
+                        let answer = random.choice(&choices[&question.fact]).unwrap().clone();
                         assert!(facts.insert(question.fact, answer).is_none(), "asked twice");
                     }
                 }
@@ -62,11 +52,8 @@ fn every_decision_is_whole_and_every_leaf_and_skill_is_reached() {
             let json = serde_json::to_value(&decision).unwrap();
             let written = json.to_string();
             let case = format!("{} on {}: {facts:?}", tree.operator, device.name);
-            let unfilled = tree
-                .facts
-                .keys()
-                .find(|fact| written.contains(&format!("{{{fact}}}")));
-            assert_eq!(unfilled, None, "{case}");
+            let is_unfilled = |fact: &&String| written.contains(&format!("{{{fact}}}"));
+            assert_eq!(tree.facts.keys().find(is_unfilled), None, "{case}");
             let lane = lane(decision.lane.as_ref().unwrap());
             // Where the card has no lane for the problem, a caveat says so. A task with no problem
             // asks for the caller's own.

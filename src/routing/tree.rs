@@ -115,21 +115,9 @@ impl Tree {
             all.extend(leaf.lanes.iter().map(|l| (format!("leaf {name}"), &l.when)));
         }
         all.extend(self.skills.iter().map(|rule| (rule.id.clone(), &rule.when)));
-        all.extend(
-            self.caveats
-                .iter()
-                .map(|rule| ("caveats".into(), &rule.when)),
-        );
-        all.extend(
-            self.library
-                .iter()
-                .map(|rule| ("library".into(), &rule.when)),
-        );
-        all.extend(
-            self.packets
-                .iter()
-                .map(|rule| ("packets".into(), &rule.when)),
-        );
+        all.extend(self.caveats.iter().map(|r| ("caveats".into(), &r.when)));
+        all.extend(self.library.iter().map(|r| ("library".into(), &r.when)));
+        all.extend(self.packets.iter().map(|r| ("packets".into(), &r.when)));
         all
     }
 }

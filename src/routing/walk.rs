@@ -1,7 +1,6 @@
 //! The walk from facts to a question or a decision. It keeps nothing between calls.
 
 use serde::Serialize;
-use serde_json::Value;
 
 use super::condition::{self, Condition};
 use super::facts::{Given, Kind};
@@ -71,16 +70,13 @@ pub fn walk(tree: &Tree, given: &Given, target: &Target) -> Result<Outcome> {
         let Some(branches) = tree.nodes.get(at) else {
             break;
         };
-        let mut taken = None;
-        for branch in branches {
-            match walk.test(&branch.when) {
-                Ok(true) => taken = Some(branch),
-                Ok(false) => continue,
-                Err(missing) => return walk.ask(missing),
-            }
-            break;
-        }
-        let branch = taken.ok_or_else(|| broken(tree, at))?;
+        let mut tested =
+            (branches.iter()).map(|own| (own, condition::test(&own.when, &walk.facts)));
+        let branch = match tested.find(|(_, holds)| *holds != Ok(false)) {
+            Some((branch, Ok(_))) => branch,
+            Some((_, Err(missing))) => return walk.ask(missing),
+            None => return Err(broken(tree, at)),
+        };
         let reason = branch.because.as_ref().map(|because| walk.fill(because));
         walk.path.extend(reason);
         at = &branch.next;
@@ -103,15 +99,12 @@ impl<'a> Walk<'a> {
         for (name, value) in given {
             match tree.facts.get(name) {
                 Some(fact) => drop(facts.insert(name.clone(), fact.read(name, value)?)),
-                None => caveats.push(format!(
-                    "{} was ignored: the {} tree has no such fact. {}",
-                    text::quote(name),
-                    tree.operator,
-                    text::suggest(
-                        name,
-                        tree.facts.keys().map(String::as_str).chain(["device"])
-                    )
-                )),
+                None => {
+                    let known = tree.facts.keys().map(String::as_str).chain(["device"]);
+                    let (hint, name) = (text::suggest(name, known), text::quote(name));
+                    let why = format!("the {} tree has no such fact", tree.operator);
+                    caveats.push(format!("{name} was ignored: {why}. {hint}"));
+                }
             }
         }
         for (name, fact) in &tree.facts {
@@ -136,23 +129,15 @@ impl<'a> Walk<'a> {
         })
     }
 
-    fn test<'c>(&self, condition: &'c Condition) -> std::result::Result<bool, &'c str> {
-        condition::test(condition, &self.facts)
-    }
-
     fn holds(&self, condition: &Condition) -> bool {
-        self.test(condition) == Ok(true)
+        condition::test(condition, &self.facts) == Ok(true)
     }
 
     fn ask(self, name: &str) -> Result<Outcome> {
         let mut factors = self.tree.derived.get(name).into_iter().flatten();
         let missing = factors.find(|factor| !self.facts.contains_key(*factor));
         let name = missing.map_or(name, String::as_str);
-        let fact = self
-            .tree
-            .facts
-            .get(name)
-            .ok_or_else(|| broken(self.tree, name))?;
+        let fact = (self.tree.facts.get(name)).ok_or_else(|| broken(self.tree, name))?;
         Ok(Outcome::Question {
             question: Question {
                 fact: name.to_owned(),
@@ -166,10 +151,8 @@ impl<'a> Walk<'a> {
     }
 
     fn decide(mut self, strategy: &str, leaf: &Leaf, target: &Target) -> Decision {
-        let scope = serde_json::to_value(leaf.scope).unwrap_or_default();
-        self.facts.insert("scope".to_owned(), scope);
-        self.facts
-            .insert("strategy".to_owned(), Value::from(strategy));
+        (self.facts).insert("scope".to_owned(), text::word(leaf.scope).into());
+        self.facts.insert("strategy".to_owned(), strategy.into());
 
         let lane = leaf.lanes.iter().find(|rule| self.holds(&rule.when));
         let lane = lane.map(|rule| rule.name.clone());
@@ -226,17 +209,12 @@ impl<'a> Walk<'a> {
 
     /// Replaces each `{fact}` with its value.
     fn fill(&self, template: &str) -> String {
-        self.facts
-            .iter()
-            .fold(template.to_owned(), |text, (name, value)| {
-                text.replace(&format!("{{{name}}}"), &text::plain(value))
-            })
+        (self.facts.iter()).fold(template.to_owned(), |text, (name, value)| {
+            text.replace(&format!("{{{name}}}"), &text::plain(value))
+        })
     }
 }
 
-fn broken(tree: &Tree, name: &str) -> Error {
-    Error::internal(format!(
-        "the {} tree has no way on from `{name}`",
-        tree.operator
-    ))
+fn broken(Tree { operator, .. }: &Tree, name: &str) -> Error {
+    Error::internal(format!("the {operator} tree has no way on from `{name}`"))
 }

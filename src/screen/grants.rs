@@ -87,7 +87,7 @@ impl Screen {
             let list = |(folder, is_inside): &(PathBuf, bool)| self.list(folder, *is_inside);
             let listings = match level.len() < MANY_FOLDERS {
                 true => level.iter().map(list).collect(),
-                false => task::on_every_core(&level, list),
+                false => task::on_threads(task::cores(), &level, list),
             };
             for ((folder, _), listing) in std::mem::take(&mut level).into_iter().zip(listings) {
                 // What cannot be listed may hold anything.

@@ -39,7 +39,7 @@ impl App {
     /// Does ahead of time what the first calls would otherwise wait for.
     pub fn warm(&self) -> Result<()> {
         let task = Task::default();
-        self.library(&task)?.warm();
+        self.library(&task)?;
         self.lab.warm_python(&task)
     }
 

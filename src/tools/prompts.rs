@@ -83,11 +83,7 @@ pub fn matching(choices: Vec<String>, typed: &str) -> Vec<String> {
 
 pub fn page_ids(app: &App) -> Result<Vec<String>> {
     let library = app.library(&Task::default())?;
-    Ok(library
-        .in_order()
-        .iter()
-        .map(knowledge::Located::handle)
-        .collect())
+    Ok(library.pages().map(|page| page.handle()).collect())
 }
 
 impl Prompt {

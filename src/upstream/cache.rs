@@ -9,7 +9,8 @@ use std::time::Instant;
 
 use git2::{AutotagOption, FetchOptions, ProxyOptions, RemoteCallbacks, Repository};
 
-use super::{Repo, Snapshot};
+use super::repo::Repo;
+use super::snapshot::{self, Snapshot};
 use crate::config::{Config, Limits};
 use crate::error::{Error, IoContext, Kind, Result};
 use crate::files::{self, FileLock};
@@ -17,14 +18,21 @@ use crate::task::Task;
 use crate::text;
 
 /// The one ref of a cached clone: the remote's HEAD when it was fetched.
-pub const TIP: &str = "refs/heads/upstream";
+const TIP: &str = "refs/heads/upstream";
+/// Lets a range name a branch with or without `origin/`, and a tag.
+const ALL_REFS: [&str; 3] = [
+    "+refs/heads/*:refs/remotes/origin/*",
+    "+refs/heads/*:refs/*",
+    "+refs/tags/*:refs/tags/*",
+];
 /// libgit2 calls back only when data arrives, so a silent server needs a time-out of its own.
 const SILENCE_MS: u128 = 30_000;
 
 /// Opens a repository, cloning it if need be. A failed update leaves the older clone in use, and
-/// the snapshot's `warning` says so.
+/// the snapshot says why.
 pub fn open(repo: &Repo, update: bool, config: &Config, task: &Task) -> Result<Snapshot> {
     let mut snapshot = open_whole(repo, update, config, task)?;
+    snapshot.repo = repo.clone();
     if let Some(folder) = repo.local_folder().map(crate::screen::real_path) {
         let screen = config.screen_around(&folder);
         (snapshot.files).retain(|file| !screen.hides(&folder.join(&file.path)));
@@ -45,25 +53,27 @@ fn open_whole(repo: &Repo, update: bool, config: &Config, task: &Task) -> Result
         }
     }
 
-    let home = home_of(repo, config);
-    let (clone, readers) = (home.join("clone.git"), home.join("readers.lock"));
-    let cached = || Snapshot::of_clone(&clone, FileLock::shared(&readers, task)?);
+    let folder = folder_of(repo, config);
+    let (clone, readers) = (folder.join("clone.git"), folder.join("readers.lock"));
+    let cached = || -> Result<Snapshot> {
+        let lock = FileLock::shared(&readers, task)?;
+        let objects = Repository::open_bare(&clone).map_err(snapshot::damaged)?;
+        let mut snapshot = Snapshot::of_commit(objects, TIP)?;
+        snapshot._reading = Some(lock);
+        Ok(snapshot)
+    };
     if !update && let Ok(snapshot) = cached() {
         return Ok(snapshot);
     }
 
     task.report(format!("cloning {}", repo.id));
-    let _only_writer = FileLock::exclusive(&home.join("writer.lock"), task)?;
-    if !update && let Ok(snapshot) = cached() {
-        return Ok(snapshot);
+    let _only_writer = FileLock::exclusive(&folder.join("writer.lock"), task)?;
+    let (staging, old) = (folder.join("staging.git"), folder.join("old.git"));
+    if !clone.exists() {
+        // A server may have died between the two renames below.
+        let _ = fs::rename(&old, &clone);
     }
-    let (staging, old) = (home.join("staging.git"), home.join("old.git"));
-    // A server died between the two renames below.
-    if !clone.exists()
-        && fs::rename(&old, &clone).is_ok()
-        && !update
-        && let Ok(snapshot) = cached()
-    {
+    if !update && let Ok(snapshot) = cached() {
         return Ok(snapshot);
     }
     files::remove_folder(&staging)?;
@@ -75,14 +85,11 @@ fn open_whole(repo: &Repo, update: bool, config: &Config, task: &Task) -> Result
         {
             return task.check().map(|()| snapshot);
         }
-        let error = error.context(format!(
-            "cannot clone {} from {}",
-            repo.id,
-            repo.shown_url()
-        ));
+        let url = repo.shown_url();
+        let error = error.context(format!("cannot clone {} from {url}", repo.id));
         return match cached() {
             Ok(mut older) if error.kind != Kind::Cancelled => {
-                older.warning = Some(format!("{error}; the cached commit was searched instead"));
+                older.failed_update = Some(error);
                 Ok(older)
             }
             _ => Err(error),
@@ -110,7 +117,7 @@ pub fn open_history(repo: &Repo, config: &Config, task: &Task) -> Result<Reposit
     if let Some(folder) = repo.local_folder() {
         return Repository::open(folder).map_err(|error| fail(error.message()));
     }
-    let clone = home_of(repo, config).join("history.git");
+    let clone = folder_of(repo, config).join("history.git");
     clear_after_crash(&clone)?;
     fetch(repo, &clone, true, &config.limits, task)
         .map_err(|error| error.context(format!("cannot clone {}", repo.shown_url())))?;
@@ -133,12 +140,9 @@ fn clear_after_crash(clone: &Path) -> Result<()> {
     Ok(())
 }
 
-fn home_of(repo: &Repo, config: &Config) -> PathBuf {
-    let name = format!(
-        "{}-{}",
-        text::prefix(&text::squash(&repo.id), 40),
-        text::digest([&repo.url])
-    );
+fn folder_of(repo: &Repo, config: &Config) -> PathBuf {
+    let id = text::squash(&repo.id);
+    let name = format!("{}-{}", text::prefix(&id, 40), text::digest([&repo.url]));
     config.cache.join("upstream").join(name)
 }
 
@@ -163,29 +167,19 @@ fn fetch(repo: &Repo, into: &Path, with_history: bool, limits: &Limits, task: &T
     let mut proxy = ProxyOptions::new();
     proxy.auto();
     let mut options = FetchOptions::new();
-    options
-        .remote_callbacks(callbacks)
-        .proxy_options(proxy)
-        .download_tags(AutotagOption::None);
+    options.remote_callbacks(callbacks).proxy_options(proxy);
+    options.download_tags(AutotagOption::None);
     // libgit2's local transport cannot make a shallow copy.
     if repo.local_folder().is_none() && !with_history {
         options.depth(1);
     }
 
     let fetched = Repository::init_bare(into).and_then(|clone| {
-        let mut remote = clone.remote_anonymous(&repo.url)?;
-        let tip = format!("+HEAD:{TIP}");
-        let wanted = [
-            &tip,
-            "+refs/heads/*:refs/remotes/origin/*",
-            "+refs/heads/*:refs/*",
-            "+refs/tags/*:refs/tags/*",
-        ];
-        remote.fetch(
-            &wanted[..if with_history { wanted.len() } else { 1 }],
-            Some(&mut options),
-            None,
-        )?;
+        let mut wanted = vec![format!("+HEAD:{TIP}")];
+        if with_history {
+            wanted.extend(ALL_REFS.map(String::from));
+        }
+        (clone.remote_anonymous(&repo.url)?).fetch(&wanted, Some(&mut options), None)?;
         Ok(clone.find_reference(TIP).is_ok())
     });
     task.check()?;

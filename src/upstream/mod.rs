@@ -3,8 +3,9 @@
 mod cache;
 pub mod grep;
 mod map;
+mod repo;
 mod snapshot;
 
 pub use cache::{open, open_history};
-pub use map::{Map, Repo, Topic, without_password};
-pub use snapshot::Snapshot;
+pub use map::{Map, Topic};
+pub use repo::{Repo, without_password};

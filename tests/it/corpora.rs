@@ -247,38 +247,63 @@ fn the_index_persists_and_is_rebuilt_when_damaged() {
     std::thread::scope(|scope| {
         (0..3).for_each(|_| drop(scope.spawn(|| assert_eq!(total(), 1100))))
     });
-    let shards = || {
-        let files = glob::glob(&format!(
-            "{}/*/*",
-            project.path("../home/cache/index").display()
-        ))
-        .unwrap()
-        .flatten();
-        files
-            .map(|file| (file.metadata().unwrap().modified().unwrap(), file))
-            .collect::<Vec<_>>()
+    let files = || {
+        let pattern = project.path("../home/cache/index/*/*");
+        let files = glob::glob(pattern.to_str().unwrap()).unwrap().flatten();
+        let states = files.map(|file| (file.metadata().unwrap(), file));
+        Vec::from_iter(states.map(|(state, file)| (file, state.len(), state.modified().unwrap())))
     };
-    let before = shards();
-    assert_eq!((total(), shards()), (json!(1100), before.clone()));
+    let before = files();
+    assert_eq!((total(), files()), (json!(1100), before.clone()));
+
+    // An edit adds a little to the index, and leaves the bulk of it as it was.
     project.page("c/wiki/0.md", "p0", "", "other");
     assert_eq!(total(), 1099);
-    assert_eq!(
-        shards()
-            .iter()
-            .filter(|shard| !before.contains(shard))
-            .count(),
-        1
-    );
+    let written = files().into_iter().filter(|file| !before.contains(file));
+    assert!(written.map(|(_, bytes, _)| bytes).sum::<u64>() < 16_000);
 
-    for (at, (_, file)) in shards().into_iter().enumerate() {
-        let mut bytes = std::fs::read(&file).unwrap();
-        let middle = bytes.len() / 2;
-        bytes[middle] ^= 1;
-        bytes.truncate(if at == 0 { middle } else { usize::MAX });
-        std::fs::write(&file, bytes).unwrap();
-        std::fs::write(file.with_file_name(".tmp-left-by-a-crash"), "").unwrap();
+    for is_cut_short in [false, true] {
+        for (file, ..) in files().into_iter().filter(|(_, bytes, _)| *bytes > 16_000) {
+            let mut bytes = std::fs::read(&file).unwrap();
+            let middle = bytes.len() / 2;
+            bytes[middle] ^= 1;
+            bytes.truncate(if is_cut_short { middle } else { usize::MAX });
+            std::fs::write(&file, bytes).unwrap();
+            std::fs::write(file.with_file_name(".tmp-left-by-a-crash"), "").unwrap();
+        }
+        assert_eq!((total(), files().len()), (json!(1099), before.len()));
     }
-    assert_eq!((total(), shards().len()), (json!(1099), before.len()));
+
+    // An index of another format makes way, and a cache that cannot be written to is done without.
+    for (file, ..) in files() {
+        std::fs::rename(&file, file.with_file_name("0123456789abcdef01234567")).unwrap();
+    }
+    assert_eq!((total(), files().len()), (json!(1099), before.len()));
+    std::fs::remove_dir_all(project.path("../home/cache/index")).unwrap();
+    project.write("../home/cache/index", "");
+    assert_eq!(total(), 1099);
+}
+
+#[test]
+fn an_index_that_has_seen_edits_answers_like_a_new_one() {
+    let project = Project::new().mounting("c");
+    let ask = |words| project.cli_json(&["query", words, "--corpus=c"]);
+    project.page("c/wiki/kept.md", "kept", "", "wombat");
+    // Enough edits for tantivy to merge its segments.
+    for round in 0..10 {
+        let body = format!("wombat {}", "numbat ".repeat(round * 50));
+        project.page("c/wiki/a.md", "a", "tags: [quokka]", &body);
+        project.page(&format!("c/wiki/{round}.md"), &format!("p{round}"), "", "x");
+        assert_eq!(ask("wombat")["total"], 2);
+    }
+    project.page("c/wiki/a.md", "a", "", "wombat");
+    let answers = || ["wombat", "wombat nubmat"].map(ask);
+    let edited = answers();
+    project
+        .serve()
+        .refuses("query", json!({"tag": "quokka"}), "unknown tag");
+    std::fs::remove_dir_all(project.path("../home/cache/index")).unwrap();
+    assert_eq!(edited, answers());
 }
 
 #[test]

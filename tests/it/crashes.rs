@@ -230,7 +230,6 @@ fn a_killed_index_build_leaves_no_page_out() {
     while let Some(round) = killer.next_round() {
         let word = format!("zebra{}", "x".repeat(round));
         for at in 0..PAGES {
-            // The two folders make two shards.
             let folder = ["wiki", "sources/prs/r"][at % 2];
             let body = format!("{word} {}", format!("filler{at} ").repeat(50));
             project.page(

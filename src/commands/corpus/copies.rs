@@ -1,5 +1,5 @@
 //! Our copies of git repositories, each in `corpora/NAME/COMMIT` under the data folder. The user may
-//! keep things of their own there too, and those are stepped round.
+//! keep things of their own there too, which are left alone.
 
 use std::path::{Path, PathBuf};
 
@@ -16,16 +16,10 @@ const COMMIT_DIGITS: usize = 12;
 /// Copies the files at a repository's head, if they are new, into a folder named after the commit.
 /// Writing the list then changes the files and the commit that they are cited by in one step.
 pub fn refresh(corpus: &mut Remembered, config: &Config, task: &Task) -> Result<()> {
-    let repo = Repo {
-        id: corpus.name.clone(),
-        url: corpus.url.clone().unwrap_or_default(),
-        ..Repo::default()
-    };
+    let repo = Repo::at(&corpus.name, corpus.url.as_deref().unwrap_or_default());
     let snapshot = upstream::open(&repo, true, config, task)?;
-    if let Some(warning) = &snapshot.warning {
-        return Err(Error::machine(
-            warning.split("; the cached").next().unwrap_or(warning),
-        ));
+    if let Some(error) = snapshot.failed_update {
+        return Err(Error::machine(error.message));
     }
     let current = config.data.join(&corpus.folder);
     if snapshot.commit == corpus.commit && current.is_dir() {
@@ -37,12 +31,8 @@ pub fn refresh(corpus: &mut Remembered, config: &Config, task: &Task) -> Result<
     made::remove(&staging)?;
     made::folder(&staging)?;
     let written = snapshot.write_to(&staging, task).and_then(|()| {
-        mounts::root_of(&staging).map_err(|_| {
-            Error::bad_input(format!(
-                "{} has no wiki/ or sources/ folder",
-                repo.shown_url()
-            ))
-        })
+        let why = format!("{} has no wiki/ or sources/ folder", repo.shown_url());
+        mounts::root_of(&staging).map_err(|_| Error::bad_input(why))
     });
     if let Err(error) = written.and_then(|_| made::seal(&staging)) {
         return made::remove(&staging).and(Err(error));
@@ -55,9 +45,8 @@ pub fn refresh(corpus: &mut Remembered, config: &Config, task: &Task) -> Result<
     let parent = made::free_name(&all.join(&corpus.name), is_ours);
     let version = text::prefix(snapshot.commit.as_deref().unwrap_or("files"), COMMIT_DIGITS);
     let folder = made::free_name(&parent.join(version), |_| false);
-    std::fs::create_dir_all(&parent)
-        .and_then(|()| std::fs::rename(&staging, &folder))
-        .at(&folder)?;
+    std::fs::create_dir_all(&parent).at(&parent)?;
+    std::fs::rename(&staging, &folder).at(&folder)?;
     let place = folder.strip_prefix(&config.data).unwrap_or(&folder);
     (corpus.folder, corpus.commit) = (place.to_owned(), snapshot.commit.clone());
     Ok(())
@@ -76,10 +65,7 @@ pub fn discard(former: &Remembered, list: &List, config: &Config) -> Result<Vec<
     let parent = named.parent().filter(|_| depth > 2);
     let is_needed = |copy: &Path| {
         let real = copy.canonicalize().unwrap_or_else(|_| copy.to_owned());
-        let folders = list
-            .corpora
-            .iter()
-            .map(|corpus| config.data.join(&corpus.folder));
+        let folders = list.corpora.iter().map(|own| config.data.join(&own.folder));
         (folders.filter_map(|folder| folder.canonicalize().ok())).any(|own| own.starts_with(&real))
     };
     let mut kept = Vec::new();

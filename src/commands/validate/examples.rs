@@ -57,7 +57,7 @@ pub fn check(
     }
     report.examples = examples.len();
     let count = task.count(examples.len(), "examples");
-    let faults = task::on_every_core(&examples, |block| {
+    let faults = task::on_threads(task::cores(), &examples, |block| {
         count.step(|| block.compile(config, lab, task))
     });
     for (block, fault) in examples.iter().zip(faults) {

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use rayon::prelude::*;
+
 use super::{Document, Report};
 use crate::config::Config;
 use crate::error::Result;
@@ -10,7 +12,7 @@ use crate::knowledge::bundles::{DIFF_NAMES, ORIGIN_NAMES};
 use crate::knowledge::ledger::{self, Ledger};
 use crate::knowledge::{self, Class, Corpus, Entry, yaml};
 use crate::mounts::{self, Mount};
-use crate::{task, upstream};
+use crate::upstream;
 
 const DECISIONS: [(&str, &str); 3] = [
     ("include", "included"),
@@ -32,12 +34,9 @@ pub fn check(
         remembered: false,
     };
     let corpus = Corpus::mounted(&mount, config)?;
-    for (document, faults) in documents
-        .iter()
-        .zip(task::on_every_core(documents, |document| {
-            bundle_faults(&Entry::of(&document.page), &corpus)
-        }))
-    {
+    let check = |document: &Document| bundle_faults(&Entry::of(&document.page), &corpus);
+    let faults: Vec<_> = documents.par_iter().map(check).collect();
+    for (document, faults) in documents.iter().zip(faults) {
         report.bundles += usize::from(faults.is_some());
         faults
             .into_iter()

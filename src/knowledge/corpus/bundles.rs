@@ -1,25 +1,22 @@
 //! A page's bundle: the folder that holds its diff, its upstream files and where they came from.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde_json::Value;
 use walkdir::WalkDir;
 
+use super::entry::Entry;
+use super::reader::Corpus;
 use crate::error::{Error, Result};
-use crate::knowledge::Corpus;
-use crate::knowledge::Entry;
-use crate::knowledge::Located;
 use crate::{files, text};
 
 /// In the order in which the corpora's families name a pull request's diff.
 pub const DIFF_NAMES: [&str; 2] = ["review.diff", "diff.patch"];
 pub const ORIGIN_NAMES: [&str; 2] = ["ORIGIN.yaml", "PROVENANCE.yaml"];
-const CODE_EXTENSIONS: [&str; 16] = [
-    "cu", "cuh", "c", "cc", "cpp", "cxx", "h", "hpp", "hxx", "inl", "hip", "ptx", "s", "py", "pyx",
-    "mlir",
-];
+const CODE_EXTENSIONS: &str = "cu cuh c cc cpp cxx h hpp hxx inl hip ptx s py pyx mlir";
 
 #[derive(Serialize)]
 pub struct Bundle {
-    pub path: String,
+    path: String,
     /// The diff first.
     pub files: Vec<File>,
 }
@@ -28,139 +25,76 @@ pub struct Bundle {
 pub struct File {
     /// Relative to the bundle.
     pub path: String,
-    pub bytes: u64,
+    bytes: u64,
 }
 
 impl Bundle {
     /// `None` if the page names no bundle, or the corpus does not hold it.
-    pub fn of(page: &Located) -> Option<Self> {
-        let mut files: Vec<File> = walk(page)?.collect();
+    pub fn of(entry: &Entry, corpus: &Corpus) -> Option<Self> {
+        let path = entry.bundle(corpus)?;
+        let mut files: Vec<File> = walk(&path, corpus)?.collect();
         files.sort_by_key(|file| (!DIFF_NAMES.contains(&file.path.as_str()), file.path.clone()));
-        Some(Self {
-            path: page.entry.bundle(page.corpus)?,
-            files,
-        })
+        Some(Self { path, files })
     }
 
     /// A file by its path in the bundle or the corpus, by the end of that, or `diff`.
     pub fn find(&self, wanted: &str) -> Result<&File> {
         let name = files::relative_path(wanted, "the bundle")?;
-        let name = name
-            .strip_prefix(&format!("{}/", self.path))
-            .unwrap_or(&name);
-        let files = || self.files.iter();
-        (files().find(|file| file.path == name))
-            .or_else(|| {
-                files().find(|file| name == "diff" && DIFF_NAMES.contains(&file.path.as_str()))
-            })
-            .or_else(|| files().find(|file| file.path.ends_with(&format!("/{name}"))))
-            .ok_or_else(|| Error::unknown("file", wanted, files().map(|file| &file.path)))
+        let name = (name.strip_prefix(&format!("{}/", self.path))).unwrap_or(&name);
+        let first = |test: &dyn Fn(&str) -> bool| self.files.iter().find(|file| test(&file.path));
+        first(&|path| path == name)
+            .or_else(|| first(&|path| name == "diff" && DIFF_NAMES.contains(&path)))
+            .or_else(|| first(&|path| path.ends_with(&format!("/{name}"))))
+            .ok_or_else(|| Error::unknown("file", wanted, self.files.iter().map(|file| &file.path)))
     }
 
     pub fn text(&self, file: &File, corpus: &Corpus) -> Result<String> {
-        let content = corpus.code(&format!("{}/{}", self.path, file.path))?;
+        let content = text::decode(&corpus.large_bytes(&format!("{}/{}", self.path, file.path))?);
         if content.contains('\0') {
-            return Err(Error::bad_input(format!(
-                "{} is not text",
-                text::quote(&file.path)
-            )));
+            let why = format!("{} is not text", text::quote(&file.path));
+            return Err(Error::bad_input(why));
         }
         Ok(content)
+    }
+
+    /// A line for each file.
+    pub fn listing(&self) -> String {
+        let line = |file: &File| format!("- {} ({} bytes)", file.path, file.bytes);
+        let lines = self.files.iter().map(line);
+        lines.map(|line| line.replace('\n', " ") + "\n").collect()
     }
 }
 
 pub fn is_code(path: &str) -> bool {
-    let extension = path
-        .rsplit_once('.')
-        .map(|(_, extension)| extension.to_lowercase());
-    extension.is_some_and(|extension| CODE_EXTENSIONS.contains(&extension.as_str()))
+    let (_, extension) = path.rsplit_once('.').unwrap_or_default();
+    (CODE_EXTENSIONS.split(' ')).any(|own| own.eq_ignore_ascii_case(extension))
 }
 
-/// Whether the bundle holds a source file. A diff alone does not count.
-pub fn has_code(page: &Located) -> bool {
-    walk(page).is_some_and(|mut files| files.any(|file| is_code(&file.path)))
-}
-
-/// Where the corpora's own tools look when a page names no bundle.
-pub fn by_convention(page_path: &str, corpus: &Corpus) -> Option<String> {
-    corpus.root.as_ref()?;
-    let places = match crate::knowledge::corpus::reader::without_page_ending(page_path)?
-        .split('/')
-        .collect::<Vec<_>>()[..]
-    {
-        ["sources", "prs", repo, name] => {
-            let number = name.rsplit('-').next()?;
-            let pulls = format!("evidence/pull-bundles/{repo}");
-            vec![
-                format!("artifacts/prs/{repo}/{name}"),
-                format!("{pulls}/gh-{number}"),
-                format!("{pulls}/mr-{number}"),
-            ]
-        }
-        ["sources", "blogs", name] => vec![format!("artifacts/blogs/{name}")],
-        ["sources", "contests", contest, name] => {
-            vec![format!("artifacts/contests/{contest}/{name}")]
-        }
-        ["wiki", "kernels", name] => vec![format!("artifacts/kernels/{name}")],
-        _ => return None,
-    };
-    places.into_iter().find(|place| corpus.has(place))
+/// Whether a page's bundle holds a source file. A diff alone does not count.
+pub fn has_code(entry: &Entry, corpus: &Corpus) -> bool {
+    let files = entry.bundle(corpus).and_then(|path| walk(&path, corpus));
+    files.into_iter().flatten().any(|file| is_code(&file.path))
 }
 
 /// What the author wrote, which some corpora keep only in the bundle's `upstream.json`.
 pub fn description(entry: &Entry, corpus: &Corpus) -> Option<String> {
-    #[derive(Deserialize)]
-    struct Upstream {
-        pull: Option<Pull>,
-        body_excerpt: Option<String>,
-    }
-    #[derive(Deserialize)]
-    struct Pull {
-        body: Option<String>,
-    }
-    let json = corpus
-        .text(&format!("{}/upstream.json", entry.bundle(corpus)?))
-        .ok()?;
-    let upstream: Upstream = serde_json::from_str(&json).ok()?;
-    let written = upstream
-        .pull
-        .and_then(|pull| pull.body)
-        .or(upstream.body_excerpt)?;
+    let json = corpus.text(&format!("{}/upstream.json", entry.bundle(corpus)?));
+    let upstream: Value = serde_json::from_str(&json.ok()?).ok()?;
+    let written = (upstream["pull"]["body"].as_str()).or(upstream["body_excerpt"].as_str())?;
     // A template's instructions are in comments.
     let mut pieces = written.split("<!--");
-    let start = pieces.next().unwrap_or_default().to_owned();
-    let kept = pieces.fold(start, |kept, piece| {
-        kept + piece.split_once("-->").map_or("", |(_, after)| after)
-    });
+    let mut kept = pieces.next()?.to_owned();
+    kept.extend(pieces.filter_map(|piece| Some(piece.split_once("-->")?.1)));
     Some(kept.replace('\r', "").trim().to_owned()).filter(|text| !text.is_empty())
 }
 
 /// Symlinks are left out.
-fn walk(page: &Located) -> Option<impl Iterator<Item = File>> {
-    let folder = files::resolve_within(
-        page.corpus.root.as_ref()?,
-        &page.entry.bundle(page.corpus)?,
-        "the corpus",
-    )
-    .ok()?;
-    let entries = folder
-        .is_dir()
-        .then(|| WalkDir::new(&folder))?
-        .into_iter()
-        .flatten();
-    Some(
-        entries
-            .filter(|entry| entry.file_type().is_file() && !page.corpus.hides(entry.path()))
-            .filter_map(move |entry| {
-                Some(File {
-                    path: entry
-                        .path()
-                        .strip_prefix(&folder)
-                        .ok()?
-                        .to_str()?
-                        .to_owned(),
-                    bytes: entry.metadata().ok()?.len(),
-                })
-            }),
-    )
+fn walk<'a>(bundle: &str, corpus: &'a Corpus) -> Option<impl Iterator<Item = File> + use<'a>> {
+    let folder = files::resolve_within(corpus.root.as_ref()?, bundle, "the corpus").ok()?;
+    let entries = folder.is_dir().then(|| WalkDir::new(&folder))?.into_iter();
+    Some(entries.flatten().filter_map(move |entry| {
+        let path = entry.path().strip_prefix(&folder).ok()?.to_str()?;
+        let (path, bytes) = (path.to_owned(), entry.metadata().ok()?.len());
+        (entry.file_type().is_file() && !corpus.hides(entry.path())).then_some(File { path, bytes })
+    }))
 }

@@ -1,36 +1,11 @@
-//! What the index keeps of a page: enough to rank, filter and name it without reading it.
+//! What is known of a page without reading it: enough to rank it, name it and cite it.
 
 use serde::{Deserialize, Serialize};
 
-use crate::knowledge::Corpus;
-use crate::knowledge::Page;
-use crate::knowledge::corpus::bundles;
-use crate::knowledge::evidence;
+use super::page::{Page, without_page_ending};
+use super::reader::Corpus;
+use crate::provenance::{self, Provenance, Tier};
 use crate::{files, text};
-
-/// The front-matter lists that say what a page is about.
-const TAG_KEYS: [&str; 5] = [
-    "tags",
-    "techniques",
-    "hardware_features",
-    "kernel_types",
-    "operator",
-];
-/// Sections that say, in a reader's words, when a page is wanted.
-const LEAD_SECTIONS: [&str; 7] = [
-    "symptom",
-    "when to use",
-    "overview",
-    "likely cause",
-    "summary",
-    "description",
-    "diagnos",
-];
-/// Beyond this, a pull request's description is mostly logs and check-lists.
-const DESCRIPTION_BYTES: usize = 1000;
-
-/// The text fields, in the order of `texts`.
-pub const FIELDS: [&str; 6] = ["title", "labels", "signs", "lead", "headings", "body"];
 
 #[derive(Serialize, Deserialize)]
 pub struct Entry {
@@ -40,17 +15,19 @@ pub struct Entry {
     pub kind: String,
     pub class: Class,
     pub repo: Option<String>,
+    /// The repository's name without its owner, squashed, as a query would give it.
+    pub repo_word: Option<String>,
     pub pr: Option<u64>,
     pub url: Option<String>,
     /// The upstream commit that the page is about.
     pub commit: Option<String>,
     /// The folder of its diff and files, if it names one.
     artifact_dir: Option<String>,
-    pub local: bool,
+    local: bool,
     /// About ROCm or a DCU.
-    pub amd: bool,
+    amd: bool,
     /// It only points at a source that needs a login.
-    pub pointer: bool,
+    pointer: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,168 +41,107 @@ pub enum Class {
     Record,
 }
 
-impl Class {
-    /// As against the bulk of pull requests and records.
-    pub fn is_written(self) -> bool {
-        matches!(self, Self::Article | Self::Source)
-    }
-}
-
 impl Entry {
     pub fn of(page: &Page) -> Self {
         let kind = kind(page);
-        let class = match (page.path.starts_with("wiki/"), kind.as_str()) {
-            (_, "pr" | "mr") => Class::PullRequest,
-            (true, _) => Class::Article,
-            (_, "experience" | "code") => Class::Record,
+        let class = match kind.as_str() {
+            "pr" | "mr" => Class::PullRequest,
+            _ if page.path.starts_with("wiki/") => Class::Article,
+            "experience" | "code" => Class::Record,
             _ if page.path.starts_with("sources/prs/") => Class::PullRequest,
             _ => Class::Source,
         };
-        let named = page
-            .first(&["artifact_dir"])
-            .and_then(|folder| files::relative_path(&folder, "").ok());
+        let repo = page.first(&["repo", "upstream_repo"]);
+        let repo_word = repo.as_deref().and_then(|repo| repo.rsplit('/').next());
+        let number = page.first(&["pr", "mr"]);
+        let named = page.first(&["artifact_dir"]).unwrap_or_default();
         Self {
             id: page.id.clone(),
             path: page.path.clone(),
             title: text::clip(&page.title, 300),
             kind,
             class,
-            repo: page.first(&["repo", "upstream_repo"]),
-            pr: page
-                .first(&["pr", "mr"])
-                .and_then(|number| number.trim_start_matches(['#', '!']).parse().ok()),
+            repo_word: repo_word.map(text::squash),
+            repo,
+            pr: number.and_then(|number| number.trim_start_matches(['#', '!']).parse().ok()),
             url: page.first(&["url"]),
             commit: page.first(&["merge_sha", "merge_commit", "commit", "head_ref_oid"]),
-            artifact_dir: named.filter(|folder| !folder.is_empty()),
-            local: page
-                .frontmatter
-                .get("local")
-                .is_some_and(|local| *local == true),
-            amd: evidence::is_about_amd(page),
-            pointer: evidence::is_pointer(page),
+            artifact_dir: (files::relative_path(&named, "").ok()).filter(|dir| !dir.is_empty()),
+            local: page.frontmatter.get("local") == Some(&true.into()),
+            amd: is_about_amd(page),
+            pointer: is_pointer(page),
         }
     }
 
-    /// The folder of its diff and files. One that it does not name may come and go without it.
+    /// The folder of its diff and files: the one it names, or else the first that exists of those
+    /// where the corpora's own tools look.
     pub fn bundle(&self, corpus: &Corpus) -> Option<String> {
-        (self.artifact_dir.clone()).or_else(|| bundles::by_convention(&self.path, corpus))
+        if self.artifact_dir.is_some() || corpus.root.is_none() {
+            return self.artifact_dir.clone();
+        }
+        let places = match Vec::from_iter(without_page_ending(&self.path)?.split('/'))[..] {
+            ["sources", "prs", repo, name] => {
+                let number = name.rsplit('-').next()?;
+                vec![
+                    format!("artifacts/prs/{repo}/{name}"),
+                    format!("evidence/pull-bundles/{repo}/gh-{number}"),
+                    format!("evidence/pull-bundles/{repo}/mr-{number}"),
+                ]
+            }
+            ["sources", "blogs", name] => vec![format!("artifacts/blogs/{name}")],
+            ["sources", "contests", held, name] => {
+                vec![format!("artifacts/contests/{held}/{name}")]
+            }
+            ["wiki", "kernels", name] => vec![format!("artifacts/kernels/{name}")],
+            _ => return None,
+        };
+        places.into_iter().find(|place| corpus.has(place))
     }
 
     /// Names a pull request or a commit the same way in every corpus.
     pub fn change(&self) -> Option<String> {
-        let repo = self
-            .repo
-            .as_ref()
-            .filter(|_| self.class == Class::PullRequest)?;
-        let change = self
-            .pr
-            .map(|number| number.to_string())
-            .or_else(|| self.commit.clone())?;
-        Some(format!("{repo} {change}").to_lowercase())
+        let number = self.pr.map(|number| number.to_string());
+        let (repo, change) = (self.repo.as_ref()?, number.or(self.commit.clone())?);
+        (self.class == Class::PullRequest).then(|| format!("{repo} {change}").to_lowercase())
     }
 
-    /// What is searched, field by field.
-    pub fn texts(&self, page: &Page, corpus: &Corpus) -> [String; FIELDS.len()] {
-        let mut labels = page.all(&["aliases", "symptoms"]);
-        labels.extend(page.all(&TAG_KEYS));
-        labels.extend(self.repo.iter().cloned());
-        let mut lead = vec![page.summary()];
-        let mut headings = Vec::new();
-        for (at, heading) in page
-            .outline
-            .iter()
-            .enumerate()
-            .filter(|(_, heading)| heading.level > 1)
-        {
-            let title = heading.title.to_lowercase();
-            if self.class == Class::Article
-                && LEAD_SECTIONS.iter().any(|name| title.starts_with(name))
-            {
-                lead.push(page.body[page.span(at)].to_owned());
-            }
-            headings.push(heading.title.as_str());
+    pub fn tier(&self, corpus: &Corpus) -> Tier {
+        match self.class {
+            _ if self.pointer => Tier::Pointer,
+            _ if self.local || corpus.local => Tier::Local,
+            _ if !self.amd => Tier::Cuda,
+            Class::Article | Class::Source if self.kind != "source-reference" => Tier::Document,
+            _ => Tier::Upstream,
         }
-        let description = bundles::description(self, corpus).unwrap_or_default();
-        // An article's own architectures are worth a mention; a PR's are often a default.
-        let about = if self.class == Class::Article {
-            page.all(&["architectures", "languages"])
-        } else {
-            Vec::new()
-        };
-        [
-            format!("{}\n{}", page.title, page.id),
-            labels.join("\n"),
-            page.strings("signs").join("\n"),
-            lead.join("\n"),
-            headings.join("\n"),
-            format!(
-                "{}\n{}\n{}",
-                page.body,
-                text::prefix(&description, DESCRIPTION_BYTES),
-                about.join(" ")
-            ),
-        ]
     }
 
-    /// Each filter with the values for which this page passes it.
-    pub fn facets(&self, page: &Page) -> Vec<(&'static str, Vec<String>)> {
-        let mut types = page.all(&["type", "source_type", "source_category"]);
-        types.extend([
-            self.kind.clone(),
-            format!(
-                "{}-{}",
-                page.path
-                    .split('/')
-                    .next()
-                    .unwrap_or_default()
-                    .trim_end_matches('s'),
-                self.kind
-            ),
-        ]);
-        types.extend(folder(page).map(str::to_owned));
-        types.extend((self.class == Class::Article).then(|| "wiki".to_owned()));
-        types.extend((self.kind == "source-reference").then(|| "ref".to_owned()));
-        let mut tags = page.all(&TAG_KEYS);
-        tags.extend(page.all(&["languages", "symptoms"]));
-        tags.extend(
-            page.frontmatter
-                .contains_key("operator_recipe")
-                .then(|| "has-recipe".to_owned()),
-        );
-        // `NVIDIA/cutlass` also answers to `cutlass`, and a PR to its folder's name.
-        let mut repos: Vec<String> = self
-            .repo
-            .iter()
-            .flat_map(|repo| [repo, repo.rsplit('/').next().unwrap_or(repo)])
-            .map(str::to_owned)
-            .collect();
-        let below = page
-            .path
-            .strip_prefix("sources/prs/")
-            .and_then(|rest| rest.split_once('/'));
-        repos.extend(below.map(|(folder, _)| folder.to_owned()));
-        vec![
-            ("type", types),
-            ("tag", tags),
-            ("repo", repos),
-            ("language", page.strings("languages")),
-            ("architecture", page.strings("architectures")),
-            ("symptom", page.strings("symptoms")),
-            ("confidence", page.strings("confidence")),
-            ("vendor", page.strings("vendor")),
-        ]
+    pub fn provenance(&self, corpus: &Corpus, for_amd: bool) -> Provenance {
+        let (page, uncommitted) = corpus.cite(&self.path);
+        let citation = match (&self.url, &self.commit) {
+            _ if self.pointer => {
+                format!("not citable until it records imported_path, commit and license: {page}")
+            }
+            (url, Some(commit)) => {
+                let source = url.as_deref().or(self.repo.as_deref());
+                let source = source.unwrap_or("its source");
+                format!("{source}, commit {commit} ({page})")
+            }
+            (Some(url), None) => format!("{url} ({page})"),
+            (None, None) => page,
+        };
+        Provenance::new(citation, self.tier(corpus), for_amd, uncommitted)
     }
 }
 
 /// A page's type without its `wiki-` or `source-`. One that gives none has its folder's.
 fn kind(page: &Page) -> String {
     let given = page.first(&["type"]);
-    let kind = match &given {
-        Some(kind) => kind
-            .strip_prefix("wiki-")
-            .or(kind.strip_prefix("source-"))
-            .unwrap_or(kind),
-        None => folder(page).map_or("page", |name| name.strip_suffix('s').unwrap_or(name)),
+    let kind = match (&given, page.folder()) {
+        (Some(kind), _) => {
+            (kind.strip_prefix("wiki-").or(kind.strip_prefix("source-"))).unwrap_or(kind)
+        }
+        (None, Some(folder)) => folder.strip_suffix('s').unwrap_or(folder),
+        (None, None) => "page",
     };
     match kind {
         "ref" | "reference" => "source-reference".to_owned(),
@@ -233,9 +149,20 @@ fn kind(page: &Page) -> String {
     }
 }
 
-fn folder(page: &Page) -> Option<&str> {
-    page.path
-        .split('/')
-        .nth(1)
-        .filter(|name| crate::knowledge::corpus::reader::without_page_ending(name).is_none())
+fn is_about_amd(page: &Page) -> bool {
+    let mut names = page.all(&["vendor", "architectures", "languages", "tags"]);
+    let repo = page.first(&["repo"]).unwrap_or_default();
+    names.extend(repo.split_once('/').map(|(owner, _)| owner.to_owned()));
+    // Some corpora give every pull request the same architecture, so the title counts too.
+    provenance::mentions_amd(&page.title)
+        || (names.iter()).any(|name| provenance::is_amd(name) || name == "hip-cpp")
+}
+
+fn is_pointer(page: &Page) -> bool {
+    let has = |keys| page.first(keys).is_some();
+    let is_imported = has(&["imported_path", "imported_paths"])
+        && has(&["commit", "merge_sha"])
+        && has(&["license", "licence"]);
+    let is_protected = |access: &String| access.eq_ignore_ascii_case("protected");
+    page.strings("access").iter().any(is_protected) && !is_imported
 }

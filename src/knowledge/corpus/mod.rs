@@ -1,9 +1,8 @@
-//! Reads a corpus: its pages, their bundles and its ledgers.
+//! Reads a corpus: its pages, their bundles and its ledgers. Nothing here writes.
 
 pub mod bundles;
 pub mod entry;
 pub mod ledger;
 pub mod page;
 pub mod reader;
-pub mod source_ref;
 pub mod yaml;

@@ -6,26 +6,13 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::yaml;
 use crate::error::{Error, Result};
-use crate::knowledge::corpus::yaml;
 use crate::text;
 
 /// The keys that hold a list, which people also write as `a, b`.
-const LISTS: [&str; 13] = [
-    "aliases",
-    "architectures",
-    "hardware_features",
-    "kernel_types",
-    "languages",
-    "operator",
-    "prerequisites",
-    "related",
-    "sources",
-    "symptoms",
-    "tags",
-    "techniques",
-    "vendor",
-];
+const LISTS: &str = "aliases architectures hardware_features kernel_types languages operator \
+    prerequisites related sources symptoms tags techniques vendor";
 
 pub struct Page {
     pub id: String,
@@ -52,17 +39,10 @@ impl Page {
         let Value::Object(mut frontmatter) = yaml::parse(yaml).map_err(Error::bad_input)? else {
             return Err(Error::bad_input("the front matter is not a map"));
         };
-        for key in LISTS {
-            frontmatter
-                .get_mut(key)
-                .into_iter()
-                .for_each(split_at_commas);
+        for key in LISTS.split(' ') {
+            (frontmatter.get_mut(key).into_iter()).for_each(split_at_commas);
         }
-        let field = |key: &str| {
-            yaml::strings(frontmatter.get(key))
-                .into_iter()
-                .find(|text| !text.trim().is_empty())
-        };
+        let field = |key| first_text(yaml::strings(frontmatter.get(key)));
         let id = field("id").ok_or_else(|| Error::bad_input("the front matter has no `id`"))?;
         let outline = outline(body);
         let title = field("title").or_else(|| outline.first().map(|heading| heading.title.clone()));
@@ -88,42 +68,40 @@ impl Page {
 
     /// The first string under any of the keys.
     pub fn first(&self, keys: &[&str]) -> Option<String> {
-        self.all(keys)
-            .into_iter()
-            .find(|text| !text.trim().is_empty())
+        first_text(self.all(keys))
     }
 
     pub fn summary(&self) -> String {
         self.first(&["summary", "description"]).unwrap_or_default()
     }
 
+    /// Its summary or, if it has none, its body.
+    pub fn opening(&self) -> String {
+        first_text(vec![self.summary(), self.body.clone()]).unwrap_or_default()
+    }
+
+    /// The folder that it lies in under `wiki/` or `sources/`, if any.
+    pub fn folder(&self) -> Option<&str> {
+        (self.path.split('/').nth(1)).filter(|name| without_page_ending(name).is_none())
+    }
+
     /// A section with its subsections, by its heading, its anchor or a part of the heading.
     pub fn section(&self, name: &str) -> Result<(&Heading, Range<usize>)> {
-        let wanted = text::squash(name);
-        let titles: Vec<String> = self
-            .outline
-            .iter()
-            .map(|h| text::squash(&h.title))
-            .collect();
-        // The page's own title spans everything, so a part of it is the last thing to match.
-        let partial = |(title, heading): (&String, &Heading)| {
-            heading.level > 1 && !wanted.is_empty() && title.contains(&wanted)
-        };
-        let at = (titles.iter().position(|title| *title == wanted))
-            .or_else(|| titles.iter().zip(&self.outline).position(partial))
+        let (wanted, outline) = (text::squash(name), || self.outline.iter());
+        // The page's own title spans everything, so only the whole of it matches.
+        let is_in = |h: &Heading| h.level > 1 && text::squash(&h.title).contains(&wanted);
+        let at = (outline().position(|heading| text::squash(&heading.title) == wanted))
+            .or_else(|| outline().position(is_in).filter(|_| !wanted.is_empty()))
             .ok_or_else(|| {
-                let titles = self.outline.iter().map(|heading| &heading.title);
-                Error::unknown("section", name, titles).context(&self.id)
+                Error::unknown("section", name, outline().map(|h| &h.title)).context(&self.id)
             })?;
         Ok((&self.outline[at], self.span(at)))
     }
 
     /// The bytes under the outline's heading number `at`.
     pub fn span(&self, at: usize) -> Range<usize> {
-        let heading = &self.outline[at];
-        let next = self.outline[at + 1..]
-            .iter()
-            .find(|h| h.level <= heading.level);
+        let (heading, later) = (&self.outline[at], &self.outline[at + 1..]);
+        let next = later.iter().find(|h| h.level <= heading.level);
         heading.offset..next.map_or(self.body.len(), |h| h.offset)
     }
 
@@ -132,6 +110,12 @@ impl Page {
         let heading = self.outline.iter().rfind(|h| h.offset <= offset)?;
         (heading.level > 1).then_some(heading)
     }
+}
+
+/// A page's path without its `.md` or `.markdown`, in any letter case. `None` for any other file.
+pub fn without_page_ending(path: &str) -> Option<&str> {
+    let (stem, ending) = path.rsplit_once('.')?;
+    (ending.eq_ignore_ascii_case("md") || ending.eq_ignore_ascii_case("markdown")).then_some(stem)
 }
 
 /// The YAML keeps its opening `---`, so that a parser's line numbers are the file's.
@@ -148,10 +132,12 @@ pub fn split_frontmatter(content: &str) -> Option<(&str, &str)> {
     None
 }
 
+fn first_text(texts: Vec<String>) -> Option<String> {
+    texts.into_iter().find(|text| !text.trim().is_empty())
+}
+
 fn split_at_commas(value: &mut Value) {
-    let Some(written) = value.as_str() else {
-        return;
-    };
+    let written = value.as_str().unwrap_or_default();
     // A URL may hold a comma, but not a space.
     let gap = if written.contains("://") { ", " } else { "," };
     if written.contains(gap) {

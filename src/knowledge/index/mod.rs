@@ -1,9 +1,11 @@
-//! Indexes the corpora, and keeps the index current.
+//! Indexes the corpora with tantivy, and keeps the indexes current.
 
 pub mod aliases;
 pub mod current;
+pub mod fields;
 pub mod library;
-pub mod postings;
-pub mod shard;
+pub mod lookup;
+mod scan;
+pub mod store;
 pub mod tokens;
-pub mod watch;
+mod watch;

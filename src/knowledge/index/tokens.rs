@@ -14,6 +14,9 @@ use tantivy::tokenizer::{
 /// Longer than any identifier or metric name: what exceeds it is data, such as base64.
 const MAX_NAME_BYTES: usize = 128;
 
+/// Terms that stand in a row.
+pub type Phrase = Vec<String>;
+
 #[derive(Clone)]
 pub struct Analyzer {
     stemmer: TextAnalyzer,
@@ -25,30 +28,27 @@ pub struct Analyzer {
 pub struct Word {
     /// As written, in lower case.
     pub text: String,
-    /// One term for each position.
-    pub parts: Vec<String>,
-    /// The run-together form of each name that has several parts, with its first position.
-    pub joined: Vec<(usize, String)>,
+    pub parts: Phrase,
+    /// The parts and the run-together form of each name that has several, with their positions.
+    indexed: Vec<(usize, String)>,
 }
 
 /// The terms of a text, for tantivy.
+#[derive(Default)]
 pub struct Terms {
-    words: std::vec::IntoIter<Arc<Word>>,
-    word: Option<Arc<Word>>,
-    /// The word's first position, and how many of its terms have been given.
+    /// The words that are left, last first.
+    words: Vec<Arc<Word>>,
+    /// The position at which the next word starts, and how many of its terms have been given.
     start: usize,
-    parts: usize,
-    joined: usize,
+    given: usize,
     token: Token,
 }
 
 impl Analyzer {
     pub fn new() -> Self {
-        let stemmer = Stemmer::new(Language::English);
+        let whole_word = TextAnalyzer::builder(RawTokenizer::default());
         Self {
-            stemmer: TextAnalyzer::builder(RawTokenizer::default())
-                .filter(stemmer)
-                .build(),
+            stemmer: whole_word.filter(Stemmer::new(Language::English)).build(),
             known: FxHashMap::default(),
         }
     }
@@ -65,30 +65,32 @@ impl Analyzer {
         words.filter(|word| !word.parts.is_empty()).collect()
     }
 
-    /// One term for each position of a text.
-    pub fn phrase(&mut self, text: &str) -> Vec<String> {
-        self.words(text)
-            .iter()
-            .flat_map(|word| word.parts.clone())
-            .collect()
+    pub fn phrase(&mut self, text: &str) -> Phrase {
+        let words = self.words(text);
+        words.iter().flat_map(|word| word.parts.clone()).collect()
     }
 
     fn word(&mut self, written: &str) -> Word {
-        let (mut parts, mut joined) = (Vec::new(), Vec::new());
+        let (mut parts, mut indexed) = (Vec::new(), Vec::new());
         for name in written.split(['.', ':']) {
             if name.len() > MAX_NAME_BYTES && name.is_ascii() {
                 continue;
             }
             let pieces = split_name(name);
-            if pieces.len() > 1 && name.is_ascii() {
-                joined.push((parts.len(), self.term(&pieces.concat())));
+            for (at, piece) in pieces.iter().enumerate() {
+                let term = self.term(piece);
+                indexed.push((parts.len(), term.clone()));
+                if at == 0 && pieces.len() > 1 && name.is_ascii() {
+                    indexed.push((parts.len(), self.term(&pieces.concat())));
+                }
+                parts.push(term);
             }
-            parts.extend(pieces.into_iter().map(|piece| self.term(piece)));
         }
+        let text = written.to_lowercase();
         Word {
-            text: written.to_lowercase(),
+            text,
             parts,
-            joined,
+            indexed,
         }
     }
 
@@ -101,12 +103,16 @@ impl Analyzer {
         if !lower.bytes().all(|byte| byte.is_ascii_lowercase()) {
             return lower;
         }
-        let stem = self
-            .stemmer
-            .token_stream(&lower)
-            .next()
-            .map(|token| token.text.clone());
-        stem.unwrap_or(lower)
+        let mut stems = self.stemmer.token_stream(&lower);
+        (stems.next()).map_or_else(|| lower.clone(), |stem| stem.text.clone())
+    }
+}
+
+impl Word {
+    /// The run-together form of a word that is a single name of several parts.
+    pub fn joined(&self) -> Option<&String> {
+        let has_one = self.indexed.len() > self.parts.len() && !self.text.contains(['.', ':']);
+        has_one.then(|| &self.indexed[1].1)
     }
 }
 
@@ -114,39 +120,23 @@ impl Tokenizer for Analyzer {
     type TokenStream<'a> = Terms;
 
     fn token_stream(&mut self, text: &str) -> Terms {
-        let mut words = self.words(text).into_iter();
         Terms {
-            word: words.next(),
-            words,
-            start: 0,
-            parts: 0,
-            joined: 0,
-            token: Token::default(),
+            words: self.words(text).into_iter().rev().collect(),
+            ..Terms::default()
         }
     }
 }
 
 impl TokenStream for Terms {
     fn advance(&mut self) -> bool {
-        while let Some(word) = &self.word {
-            let (at, text) = match (word.joined.get(self.joined), word.parts.get(self.parts)) {
-                (Some((at, text)), _) if *at < self.parts => {
-                    self.joined += 1;
-                    (*at, text)
-                }
-                (_, Some(text)) => {
-                    self.parts += 1;
-                    (self.parts - 1, text)
-                }
-                _ => {
-                    self.start += self.parts;
-                    (self.word, self.parts, self.joined) = (self.words.next(), 0, 0);
-                    continue;
-                }
-            };
-            self.token.position = self.start + at;
-            self.token.text.clone_from(text);
-            return true;
+        while let Some(word) = self.words.last() {
+            if let Some((at, term)) = word.indexed.get(self.given) {
+                (self.token.position, self.given) = (self.start + at, self.given + 1);
+                self.token.text.clone_from(term);
+                return true;
+            }
+            (self.start, self.given) = (self.start + word.parts.len(), 0);
+            self.words.pop();
         }
         false
     }
@@ -181,7 +171,14 @@ pub fn split_words(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-pub fn is_han(c: char) -> bool {
+/// Whether a word is worth a check of its spelling. Numbers, hashes and short words are near too
+/// many others.
+pub fn is_correctable(word: &str) -> bool {
+    let digits = word.bytes().filter(u8::is_ascii_digit).count();
+    (3..=48).contains(&word.len()) && word.is_ascii() && digits <= 3 && 2 * digits < word.len()
+}
+
+fn is_han(c: char) -> bool {
     ('\u{3400}'..='\u{9fff}').contains(&c)
 }
 

@@ -1,128 +1,103 @@
 //! Narrows a search by front matter.
 
-use std::collections::BTreeSet;
-
 use crate::error::{Error, Result};
-use crate::knowledge::Library;
 use crate::knowledge::corpus::bundles;
-use crate::knowledge::evidence;
-use crate::text;
+use crate::knowledge::index::fields::FACETS;
+use crate::knowledge::index::library::Library;
+use crate::{provenance, text};
+
+/// A page that gives this as a value passes the filter whatever is asked.
+const ANY: &str = "*";
 
 /// A page must pass every filter that is set.
 #[derive(Default)]
-pub struct Filters<'a> {
-    pub kind: Option<&'a str>,
+pub struct Filters {
+    pub kind: Option<String>,
     /// One tag, or several with commas between them.
-    pub tag: Option<&'a str>,
-    pub repo: Option<&'a str>,
-    pub language: Option<&'a str>,
+    pub tag: Option<String>,
+    pub repo: Option<String>,
+    pub language: Option<String>,
     /// One of ROCm or a DCU filters nothing out, and orders the results instead.
-    pub architecture: Option<&'a str>,
-    pub symptom: Option<&'a str>,
-    pub confidence: Option<&'a str>,
-    pub vendor: Option<&'a str>,
-    pub corpus: Option<&'a str>,
+    pub architecture: Option<String>,
+    pub symptom: Option<String>,
+    pub confidence: Option<String>,
+    pub vendor: Option<String>,
+    pub corpus: Option<String>,
     pub has_code: bool,
 }
 
-impl Filters<'_> {
+impl Filters {
     pub fn is_for_amd(&self) -> bool {
-        self.architecture.is_some_and(evidence::is_amd)
+        self.architecture.as_deref().is_some_and(provenance::is_amd)
     }
 
-    /// Whether it asks for something that only a page can be.
+    /// Whether it asks for something that only a page can be, and no file of source.
     pub fn narrows_pages(&self) -> bool {
-        let named = [
-            self.kind,
-            self.tag,
-            self.repo,
-            self.symptom,
-            self.confidence,
-            self.vendor,
-            self.corpus,
-        ];
-        named.iter().any(Option::is_some) || self.has_code
+        let subjects = [&self.kind, &self.tag, &self.repo, &self.symptom];
+        let origins = [&self.confidence, &self.vendor, &self.corpus];
+        self.has_code || subjects.iter().chain(&origins).any(|given| given.is_some())
     }
 
     /// For each page, whether it passes. A value that no page has is an error, not an empty result.
     pub fn apply(&self, library: &Library) -> Result<Vec<bool>> {
-        let lists = [("type", self.kind), ("tag", self.tag)].into_iter();
-        let lists = lists.flat_map(|(filter, list)| {
-            list.into_iter()
-                .flat_map(|list| list.split(','))
-                .map(move |one| (filter, Some(one)))
-        });
-        let filters = [
-            ("repo", self.repo),
-            ("language", self.language),
-            (
-                "architecture",
-                self.architecture.filter(|_| !self.is_for_amd()),
-            ),
-            ("symptom", self.symptom),
-            ("confidence", self.confidence),
-            ("vendor", self.vendor.filter(|vendor| *vendor != "all")),
-        ];
         let mut passes = vec![true; library.len()];
-        for (filter, given) in filters.into_iter().chain(lists) {
-            if let Some(given) = given {
-                let listed = passing(library, filter, given)?;
-                passes
-                    .iter_mut()
-                    .zip(listed)
-                    .for_each(|(pass, listed)| *pass &= listed);
+        for (filter, given) in [
+            ("repo", &self.repo),
+            ("language", &self.language),
+            ("architecture", &self.architecture),
+            ("symptom", &self.symptom),
+            ("confidence", &self.confidence),
+            ("vendor", &self.vendor),
+            ("type", &self.kind),
+            ("tag", &self.tag),
+        ] {
+            let values = match (filter, given.as_deref()) {
+                (_, None) | ("vendor", Some("all")) => continue,
+                ("architecture", _) if self.is_for_amd() => continue,
+                ("type" | "tag", Some(list)) => list.split(',').collect(),
+                (_, Some(one)) => vec![one],
+            };
+            for value in values {
+                let mut narrowed = vec![false; library.len()];
+                for page in passing(library, filter, value)? {
+                    narrowed[page] = passes[page];
+                }
+                passes = narrowed;
             }
         }
-        if let Some(name) = self.corpus {
+        if let Some(name) = &self.corpus {
             let names = || library.corpora.iter().map(|corpus| &corpus.name);
             let name = (names().find(|known| *known == name))
                 .or_else(|| names().find(|known| known.eq_ignore_ascii_case(name)))
                 .ok_or_else(|| Error::unknown("corpus", name, names()))?;
-            library
-                .pages()
-                .for_each(|page| passes[page.number] &= page.corpus.name == *name);
+            (library.pages()).for_each(|page| passes[page.number] &= page.corpus.name == *name);
         }
-        if self.has_code {
-            library.pages().for_each(|page| {
-                passes[page.number] = passes[page.number] && bundles::has_code(&page)
-            });
+        for page in library.pages().take_while(|_| self.has_code) {
+            passes[page.number] = passes[page.number] && bundles::has_code(page.entry, page.corpus);
         }
         Ok(passes)
     }
 }
 
-fn passing(library: &Library, filter: &str, given: &str) -> Result<Vec<bool>> {
-    let (spellings, part) = (library.aliases.spellings(given), text::squash(given));
-    let is_named = |value: &str, _: &str| spellings.iter().any(|spelling| spelling == value);
-    let mut listed = vec![false; library.len()];
-    library.with_facet(filter, is_named, |page| listed[page] = true);
-    match filter {
-        // The corpora's own scripts take a part of a repository's name, and a language among the tags.
-        "repo" if !listed.contains(&true) && !part.is_empty() => library.with_facet(
-            filter,
-            |value, _| value.contains(&part),
-            |page| listed[page] = true,
-        ),
-        "language" => library.with_facet("tag", is_named, |page| listed[page] = true),
-        _ => {}
+fn passing(library: &Library, filter: &str, given: &str) -> Result<impl Iterator<Item = usize>> {
+    let values = |filter: &str, test: &dyn Fn(&str) -> bool| {
+        let start = format!("{filter}:");
+        (library.lookup).terms(FACETS, &start, |term| test(&term[start.len()..]))
+    };
+    let (spellings, part) = (library.aliases.of_value(given), text::squash(given));
+    let is_named = |value: &str| spellings.contains(&text::squash(value));
+    let mut found = values(filter, &is_named);
+    // The corpora's own scripts take a part of a repository's name, and a language among the tags.
+    if filter == "repo" && found.is_empty() && !part.is_empty() {
+        found = values(filter, &|value| text::squash(value).contains(&part));
+    } else if filter == "language" {
+        found.extend(values("tag", &is_named));
     }
-    if !listed.contains(&true) {
-        let mut valid = BTreeSet::new();
-        library.with_facet(
-            filter,
-            |_, written| valid.insert(written.to_owned()),
-            |_| {},
-        );
-        return Err(Error::unknown(
-            filter,
-            given,
-            valid.iter().filter(|value| *value != "*"),
-        ));
+    if found.is_empty() {
+        let valid = values(filter, &|value| value != ANY);
+        let valid = valid.iter().map(|(term, _)| &term[filter.len() + 1..]);
+        return Err(Error::unknown(filter, given, valid));
     }
-    library.with_facet(
-        filter,
-        |_, written| written == "*",
-        |page| listed[page] = true,
-    );
-    Ok(listed)
+    found.extend(values(filter, &|value| value == ANY));
+    Ok(found.into_iter().flat_map(|(_, pages)| pages))
 }

@@ -1,9 +1,17 @@
 //! Answers a query: which pages, in what order, and the passage of each to show.
 
-pub mod filters;
-pub mod guides;
-pub mod question;
-pub mod rank;
-pub mod search;
-pub mod snippet;
-pub mod spelling;
+pub(super) mod filters;
+mod guides;
+mod hit;
+mod local;
+pub(super) mod order;
+mod question;
+pub(super) mod rank;
+mod search;
+mod snippet;
+mod spelling;
+
+pub use filters::Filters;
+pub use hit::Hit;
+pub use search::{Search, search};
+pub use spelling::Correction;

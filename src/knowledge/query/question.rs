@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use rustc_hash::FxHashSet;
 
-use crate::knowledge::Library;
+use super::spelling::{self, Correction};
 use crate::knowledge::index::aliases;
-use crate::knowledge::index::postings::Among;
-use crate::knowledge::index::tokens::{self, Analyzer, Word};
+use crate::knowledge::index::fields::Group;
+use crate::knowledge::index::library::Library;
+use crate::knowledge::index::tokens::{self, Analyzer, Phrase, Word};
 use crate::text;
 
 /// Words that say nothing about a subject. They count only when a query has no others.
@@ -34,8 +35,8 @@ pub struct Question {
     pub words: Vec<Arc<Word>>,
     pub corrections: Vec<Correction>,
     pub wants_pull_request: bool,
-    /// For each repository whose pull requests are mounted, whether it names that.
-    pub names_repository: Vec<bool>,
+    /// Each word and each pair of words, squashed, any of which may name a repository.
+    pub names: FxHashSet<String>,
     /// It is a sentence, not a list of keywords.
     pub is_prose: bool,
 }
@@ -43,10 +44,11 @@ pub struct Question {
 /// One thing asked for.
 #[derive(Default)]
 pub struct Part {
-    /// Runs of terms, each with what a match on it is worth.
-    pub spellings: Vec<(Vec<String>, f32)>,
+    /// Each with what a match on it is worth.
+    pub spellings: Vec<(Phrase, f32)>,
     pub weight: f32,
-    pub among: Among,
+    /// The pages to look in.
+    pub groups: &'static [Group],
     /// How many of the query's words this stands for; 0 if other parts stand for them.
     pub share: f32,
     pub is_identifier: bool,
@@ -55,213 +57,139 @@ pub struct Part {
     pub in_name: bool,
 }
 
-#[derive(Serialize)]
-pub struct Correction {
-    pub from: String,
-    pub to: String,
-}
-
-/// The words of a query that are worth looking for in source code.
-pub fn significant_words(query: &str) -> Vec<&str> {
-    tokens::split_words(query)
-        .filter(|word| !is_stop_word(&word.to_lowercase()))
-        .take(MOST_WORDS)
-        .collect()
+/// The words of a query that are worth looking for in source code, in lower case.
+pub fn significant_words(query: &str) -> Vec<String> {
+    let words = tokens::split_words(query).map(str::to_lowercase);
+    let significant = words.filter(|word| !is_stop_word(word));
+    significant.take(MOST_WORDS).collect()
 }
 
 impl Question {
     pub fn read(query: &str, library: &Library) -> Self {
         let mut analyzer = Analyzer::new();
-        let mut typed = analyzer.words(query);
-        typed.truncate(MOST_WORDS);
-        let only_stop_words = typed.iter().all(|word| is_stop_word(&word.text));
+        let mut words = analyzer.words(query);
+        words.truncate(MOST_WORDS);
+        let only_stop_words = words.iter().all(|word| is_stop_word(&word.text));
         let matters = |word: &Arc<Word>| only_stop_words || !is_stop_word(&word.text);
-        let lower = query.to_lowercase();
-        let squashed: Vec<String> = typed.iter().map(|word| text::squash(&word.text)).collect();
-        let runs = || {
-            (1..=2)
-                .flat_map(|length| squashed.windows(length))
-                .map(<[_]>::concat)
-        };
+        let (lower, is_pr) = (query.to_lowercase(), |word| {
+            matches!(word, "pr" | "prs" | "mr")
+        });
+        let squashed: Vec<String> = words.iter().map(|word| text::squash(&word.text)).collect();
+        let pairs = squashed.windows(2).map(<[_]>::concat);
         let mut question = Self {
-            wants_pull_request: typed
-                .iter()
-                .any(|word| ["pr", "prs", "mr"].contains(&word.text.as_str()))
-                || ["pull request", "merge request"]
-                    .iter()
-                    .any(|name| lower.contains(name)),
-            names_repository: (library.statistics().repositories.iter())
-                .map(|name| runs().any(|run| run == *name))
-                .collect(),
-            is_prose: typed.len() >= 6 && !typed.iter().all(matters),
+            wants_pull_request: words.iter().any(|word| is_pr(&word.text))
+                || lower.contains("pull request")
+                || lower.contains("merge request"),
+            names: pairs.chain(squashed.clone()).collect(),
+            is_prose: words.len() >= 6 && !words.iter().all(matters),
             ..Self::default()
         };
 
-        // The words of a name that has aliases stand or fall together.
-        let mut in_name = vec![false; typed.len()];
-        for length in 2..=LONGEST_ALIAS {
-            for (at, run) in typed.windows(length).enumerate() {
-                if !library.aliases.of_phrase(&terms_of(run)).is_empty() {
-                    in_name[at..at + length].fill(true);
-                }
+        // A word that is part of a name with aliases is not corrected, even if no page has it.
+        let mut in_name = vec![false; words.len()];
+        for (at, run) in runs(&words) {
+            if library.aliases.of_phrase(&terms_of(run)).next().is_some() {
+                in_name[at..at + run.len()].fill(true);
+            }
+        }
+        for (word, in_name) in words.iter_mut().zip(in_name).filter(|(w, _)| matters(w)) {
+            let typed = Arc::clone(word);
+            if !in_name && other_spellings(&typed.parts, 1.0, library).is_empty() {
+                let better = spelling::correct(&typed, &library.lookup, &mut analyzer);
+                *word = better.unwrap_or(Arc::clone(&typed));
+            }
+            if question.words.iter().all(|seen| seen.parts != word.parts) {
+                question.add_word(word, &typed, in_name, library);
             }
         }
 
-        let mut words = Vec::new();
-        for (word, in_name) in typed.iter().zip(in_name) {
-            let better = (matters(word) && !in_name)
-                .then(|| correct(word, library, &mut analyzer))
-                .flatten();
-            let meant = better.clone().unwrap_or(Arc::clone(word));
-            if matters(word) && !question.words.iter().any(|seen| seen.parts == meant.parts) {
-                let first = question.parts.len();
-                question.add_word(&meant, library);
-                question.parts[first].in_name = in_name;
-                if let Some(better) = better {
-                    question.parts[first]
-                        .spellings
-                        .push((word.parts.clone(), 1.0));
-                    question.parts[first].corrected = true;
-                    question.corrections.push(Correction {
-                        from: word.text.clone(),
-                        to: better.text.clone(),
-                    });
-                }
-                question.words.push(Arc::clone(&meant));
-            }
-            words.push(meant);
-        }
-        for run in (2..=LONGEST_ALIAS).flat_map(|length| words.windows(length)) {
+        for (_, run) in runs(&words) {
             let terms = terms_of(run);
             let mut spellings = other_spellings(&terms, 1.0, library);
-            if let ([a, b], true) = (run, run.iter().all(matters)) {
-                question.add_run(&terms, SIDE_BY_SIDE, Among::All);
-                // "warp group" for `warpgroup`.
-                let joined = analyzer.phrase(&format!("{}{}", a.text, b.text));
-                spellings.extend(
-                    (joined.len() == 1 && library.count_pages(&joined) > 0)
-                        .then_some((joined, 1.0)),
-                );
-            }
-            // A pasted message is known by its very words, the small ones too.
-            if run.len() == 3 && run.iter().filter(|word| matters(word)).count() > 1 {
-                question.add_run(&terms, QUOTED, Among::Written);
+            match (run, run.iter().filter(|word| matters(word)).count()) {
+                ([a, b], 2) => {
+                    question.add_part(&terms, SIDE_BY_SIDE);
+                    // "warp group" for `warpgroup`.
+                    let joined = analyzer.phrase(&format!("{}{}", a.text, b.text));
+                    if joined.len() == 1 && library.lookup.count_pages(&joined) > 0 {
+                        spellings.push((joined, 1.0));
+                    }
+                }
+                // A pasted message is found by its exact words, the small ones too.
+                ([_, _, _], 2..) => question.add_part(&terms, QUOTED).groups = &[Group::Written],
+                _ => {}
             }
             if !spellings.is_empty() {
-                spellings.push((terms, 1.0));
-                question.parts.push(Part {
-                    spellings,
-                    weight: 1.0,
-                    ..Part::default()
-                });
+                question.add_part(&terms, 1.0).spellings.extend(spellings);
             }
         }
         question
     }
 
-    fn add_word(&mut self, word: &Word, library: &Library) {
+    /// `word` is the correction of `typed`, or the same.
+    fn add_word(&mut self, word: &Arc<Word>, typed: &Word, in_name: bool, library: &Library) {
         let mut own = vec![word.parts.clone()];
-        if let [(_, joined)] = word.joined.as_slice()
-            && !word.text.contains(['.', ':'])
-        {
-            own.push(vec![joined.clone()]);
-        }
-        let is_identifier = word.parts.len() > 1;
-        let is_known = !is_identifier || own.iter().any(|terms| library.count_pages(terms) > 0);
-        // The two forms of a name are indexed together, so each is half of one match.
-        let mut spellings: Vec<_> = own
-            .iter()
-            .map(|terms| (terms.clone(), 1.0 / own.len() as f32))
-            .collect();
-        for other in own
-            .iter()
-            .flat_map(|terms| other_spellings(terms, ALIAS, library))
-        {
+        own.extend(word.joined().map(|joined| vec![joined.clone()]));
+        let (is_identifier, corrected) = (word.parts.len() > 1, word.parts != typed.parts);
+        let is_whole = !is_identifier || own.iter().any(|own| library.lookup.count_pages(own) > 0);
+        // A page has both forms of a name wherever it has one, so each is half of a match.
+        let worth = 1.0 / own.len() as f32;
+        let mut spellings: Vec<_> = own.iter().map(|terms| (terms.clone(), worth)).collect();
+        for other in (own.iter()).flat_map(|terms| other_spellings(terms, ALIAS, library)) {
             if spellings.iter().all(|(terms, _)| *terms != other.0) {
                 spellings.push(other);
             }
         }
-        let weight = if is_identifier { IDENTIFIER } else { 1.0 };
+        if corrected {
+            spellings.push((typed.parts.clone(), 1.0));
+            let (from, to) = (typed.text.clone(), word.text.clone());
+            self.corrections.push(Correction { from, to });
+        }
+        self.words.push(Arc::clone(word));
         self.parts.push(Part {
             spellings,
-            weight,
-            share: f32::from(u8::from(is_known)),
+            weight: if is_identifier { IDENTIFIER } else { 1.0 },
+            groups: Group::ALL,
+            share: is_whole.into(),
             is_identifier,
-            ..Part::default()
+            corrected,
+            in_name,
         });
-        if !is_known {
-            // An identifier that no page holds whole, or a run of Chinese.
+        if !is_whole {
+            // An identifier that no page holds whole, or a run of Chinese, is sought piece by piece.
             let pieces = &word.parts[..word.parts.len().min(MOST_WORDS)];
-            self.parts.extend(pieces.iter().map(|term| Part {
-                spellings: vec![(vec![term.clone()], 1.0)],
-                weight: PIECE_OF_IDENTIFIER,
-                share: 1.0 / pieces.len() as f32,
-                ..Part::default()
-            }));
-            pieces
-                .windows(2)
-                .for_each(|pair| self.add_run(pair, SIDE_BY_SIDE, Among::All));
+            for piece in pieces.chunks(1) {
+                self.add_part(piece, PIECE_OF_IDENTIFIER).share = 1.0 / pieces.len() as f32;
+            }
+            for pair in pieces.windows(2) {
+                self.add_part(pair, SIDE_BY_SIDE);
+            }
         }
     }
 
-    fn add_run(&mut self, terms: &[String], weight: f32, among: Among) {
-        self.parts.push(Part {
+    fn add_part(&mut self, terms: &[String], weight: f32) -> &mut Part {
+        self.parts.push_mut(Part {
             spellings: vec![(terms.to_vec(), 1.0)],
             weight,
-            among,
+            groups: Group::ALL,
             ..Part::default()
-        });
+        })
     }
 }
 
-fn terms_of(words: &[Arc<Word>]) -> Vec<String> {
+/// Every run of several words that could be a name, with the place where it starts.
+fn runs(words: &[Arc<Word>]) -> impl Iterator<Item = (usize, &[Arc<Word>])> {
+    (2..=LONGEST_ALIAS).flat_map(|length| words.windows(length).enumerate())
+}
+
+fn terms_of(words: &[Arc<Word>]) -> Phrase {
     words.iter().flat_map(|word| word.parts.clone()).collect()
 }
 
-fn other_spellings(terms: &[String], worth: f32, library: &Library) -> Vec<(Vec<String>, f32)> {
-    let same = library
-        .aliases
-        .of_phrase(terms)
-        .iter()
-        .map(|other| (other.clone(), worth));
-    same.chain(
-        aliases::for_plain(terms)
-            .iter()
-            .map(|other| (other.clone(), TECHNICAL_WORD)),
-    )
-    .collect()
-}
-
-/// A word that pages have is left alone, unless so few do that it may be their slip too.
-fn correct(word: &Word, library: &Library, analyzer: &mut Analyzer) -> Option<Arc<Word>> {
-    const RARE: usize = 2;
-    const COMMONER: usize = 25;
-    let pages = library.count_pages(&word.parts);
-    let is_written = || {
-        let mut found = false;
-        library.occurrences(&word.parts, Among::Written, |page, _, _| {
-            found |= library.statistics().is_written[page]
-        });
-        found
-    };
-    if pages > RARE || is_written() || !other_spellings(&word.parts, 1.0, library).is_empty() {
-        return None;
-    }
-    let mut fixed = String::new();
-    for name in word.text.split_inclusive(['.', ':']) {
-        let bare = name.trim_end_matches(['.', ':']);
-        let is_sound = bare != word.text && library.count_pages(&analyzer.phrase(bare)) > 0;
-        let better = (!is_sound)
-            .then(|| {
-                library
-                    .vocabulary()
-                    .nearest(bare, (pages * COMMONER).max(1) as u32)
-            })
-            .flatten();
-        fixed += &name.replacen(bare, better.unwrap_or(bare), 1);
-    }
-    let better = analyzer.words(&fixed).pop()?;
-    (better.text != word.text && better.parts != word.parts).then_some(better)
+fn other_spellings(terms: &[String], alias_worth: f32, library: &Library) -> Vec<(Phrase, f32)> {
+    let same = (library.aliases.of_phrase(terms)).map(|other| (other.clone(), alias_worth));
+    let technical = (aliases::for_plain(terms).iter()).map(|other| (other.clone(), TECHNICAL_WORD));
+    same.chain(technical).collect()
 }
 
 fn is_stop_word(word: &str) -> bool {

@@ -1,191 +1,113 @@
 //! Runs a query: by words, by regular expression, or by filters alone.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
+use rayon::prelude::*;
 use regex::Regex;
-use rustc_hash::FxHashMap;
 
+use super::filters::Filters;
+use super::hit::Hit;
+use super::order::order;
+use super::question::Question;
+use super::snippet::{self, Needle};
+use super::spelling::Correction;
+use super::{guides, local, rank};
+use crate::config::Config;
 use crate::error::Result;
-use crate::knowledge::Filters;
-use crate::knowledge::Library;
-use crate::knowledge::Located;
-use crate::knowledge::evidence::Tier;
-use crate::knowledge::query::question::{Correction, Question};
-use crate::knowledge::query::rank;
-use crate::knowledge::query::snippet::{self, Needle, Snippet};
-use crate::task::{self, Task};
+use crate::knowledge::index::library::Library;
+use crate::task::Task;
 
 /// A page that scores less than this share of the best has only the query's commonest words.
 const CUT_OFF: f32 = 0.08;
 
 pub enum Search<'a> {
     Words(&'a str),
-    Pattern(&'a Regex),
+    Pattern(Regex),
 }
 
 #[derive(Default)]
-pub struct Results<'a> {
+pub struct Results {
     pub total: usize,
     /// Those whose rank is in the window.
-    pub matches: Vec<Match<'a>>,
+    pub hits: Vec<Hit>,
     pub corrections: Vec<Correction>,
     pub off_topic: bool,
+    /// What was left out of the user's own source.
+    pub notes: Vec<String>,
 }
 
-pub struct Match<'a> {
-    pub page: Located<'a>,
-    pub score: f32,
-    pub snippet: Snippet,
-    /// The same pull request in other corpora.
-    pub twins: Vec<Located<'a>>,
-}
-
-pub(in crate::knowledge) struct Ranked<'a> {
-    pub page: Located<'a>,
-    pub score: f32,
-    pub twins: Vec<Located<'a>>,
-}
-
-impl Library {
-    pub fn search(
-        &self,
-        search: &Search,
-        filters: &Filters,
-        window: Range<usize>,
-        task: &Task,
-    ) -> Result<Results<'_>> {
-        let passes = filters.apply(self)?;
-        let (mut results, mut needles) = (Results::default(), Vec::new());
-        let mut scores = match search {
-            Search::Words(query) if query.trim().is_empty() => vec![1.0; self.len()],
-            Search::Words(query) => {
-                let question = Question::read(query, self);
-                let Some(mut scores) = self.score(&question) else {
-                    return Ok(Results {
-                        off_topic: true,
-                        ..results
-                    });
-                };
-                self.follow_guides(&question, &mut scores);
-                let weight = |parts: &[String]| rank::rarity(self.count_pages(parts), self.len());
-                needles.extend(
-                    question
-                        .words
-                        .iter()
-                        .map(|word| Needle::new(word, weight(&word.parts))),
-                );
-                results.corrections = question.corrections;
-                scores
-            }
-            Search::Pattern(pattern) => self.grep(pattern, &passes, task)?,
-        };
-        scores
-            .iter_mut()
-            .zip(passes)
-            .for_each(|(score, passes)| *score *= f32::from(u8::from(passes)));
-        let least = match search {
+pub fn search(
+    library: &Library,
+    search: &Search,
+    filters: &Filters,
+    window: Range<usize>,
+    config: &Config,
+    task: &Task,
+) -> Result<Results> {
+    let (passes, for_amd) = (filters.apply(library)?, filters.is_for_amd());
+    let (mut results, mut needles, mut cut_off) = (Results::default(), Vec::new(), 0.0);
+    let scores = match search {
+        Search::Pattern(pattern) => grep(library, pattern, &passes, task)?,
+        Search::Words(query) if query.trim().is_empty() => vec![1.0; library.len()],
+        Search::Words(query) => {
             // Weak evidence for the right hardware still ranks above strong evidence for other.
-            Search::Words(_) if !filters.is_for_amd() => {
-                CUT_OFF * scores.iter().copied().fold(0.0, f32::max)
+            cut_off = if for_amd { 0.0 } else { CUT_OFF };
+            if for_amd && !filters.narrows_pages() {
+                (results.hits, results.notes) = local::search(query, config, task)?;
             }
-            _ => 0.0,
-        };
-        let found = scores
-            .into_iter()
-            .enumerate()
-            .filter(|(_, score)| *score > least);
-        let ranked;
-        (results.total, ranked) = self.order(found, filters.is_for_amd(), window);
-
-        for Ranked { page, score, twins } in ranked {
-            // A file that changed a moment ago still shows, without a snippet.
-            let snippet = page.read().map(|read| match search {
-                Search::Words(_) => snippet::for_words(&read, &needles),
-                Search::Pattern(pattern) => snippet::for_pattern(&read, pattern),
-            });
-            results.matches.push(Match {
-                page,
-                score,
-                snippet: snippet.unwrap_or_default(),
-                twins,
-            });
+            let question = Question::read(query, library);
+            let mut scores = rank::scores(library, &question);
+            results.off_topic = scores.is_none();
+            if let Some(scores) = &mut scores {
+                guides::lift_mounted(library, &question, scores);
+                needles.extend(question.words.iter().map(|word| Needle::new(word, library)));
+                results.corrections = question.corrections;
+            }
+            scores.unwrap_or_default()
         }
-        Ok(results)
-    }
+    };
+    let mut found = Vec::from_iter((0_usize..).zip(scores).filter(|(page, _)| passes[*page]));
+    let best = found.iter().map(|(_, score)| *score).fold(0.0, f32::max);
+    found.retain(|(_, score)| *score > cut_off * best);
 
-    /// Takes pages by number with their scores, and gives the count of distinct results and those
-    /// whose rank is in `window`.
-    pub(in crate::knowledge) fn order(
-        &self,
-        found: impl Iterator<Item = (usize, f32)>,
-        for_amd: bool,
-        window: Range<usize>,
-    ) -> (usize, Vec<Ranked<'_>>) {
-        type Key = (Option<Tier>, Reverse<u32>, usize);
-        // The bits of positive floats are in the floats' order.
-        let key = |(number, score): (usize, f32)| {
-            (
-                for_amd.then(|| self.at(number).tier()),
-                Reverse(score.to_bits()),
-                number,
-            )
-        };
-        let compare = |a: &Key, b: &Key| {
-            (a.0, a.1)
-                .cmp(&(b.0, b.1))
-                .then_with(|| self.at(a.2).place().cmp(&self.at(b.2).place()))
-        };
-        let mut keys: Vec<Key> = found.map(key).collect();
-        let mut twins: FxHashMap<usize, Vec<usize>> = FxHashMap::default();
-        // The bundled corpus has no pull requests, so twins take two mounted ones.
-        if self.corpora.len() > 2 {
-            keys.sort_unstable_by(compare);
-            let mut firsts = FxHashMap::default();
-            keys.retain(|&(.., number)| {
-                let page = self.at(number);
-                let first = page
-                    .entry
-                    .change()
-                    .map(|change| *firsts.entry(change).or_insert(page));
-                let twin = first.filter(|first| !std::ptr::eq(first.corpus, page.corpus));
-                twin.inspect(|first| twins.entry(first.number).or_default().push(number))
-                    .is_none()
-            });
-        }
-        let total = keys.len();
-        if window.end < total {
-            keys.select_nth_unstable_by(window.end, compare);
-            keys.truncate(window.end);
-        }
-        keys.sort_unstable_by(compare);
-        let ranked = keys
-            .into_iter()
-            .skip(window.start)
-            .map(|(_, score, number)| Ranked {
-                page: self.at(number),
-                score: f32::from_bits(score.0),
-                twins: twins
-                    .remove(&number)
-                    .into_iter()
-                    .flatten()
-                    .map(|twin| self.at(twin))
-                    .collect(),
-            });
-        (total, ranked.collect())
-    }
-
-    /// Scored by the number of matches.
-    fn grep(&self, pattern: &Regex, passes: &[bool], task: &Task) -> Result<Vec<f32>> {
-        let pages: Vec<Located> = self.pages().collect();
-        let counts = task::on_every_core(&pages, |page| {
-            let read = (passes[page.number] && !task.is_cancelled())
-                .then(|| page.read().ok())
-                .flatten();
-            read.map_or(0, |read| {
-                pattern.find_iter(&read.body).count() + usize::from(pattern.is_match(&read.title))
-            }) as f32
+    let local = results.hits.len();
+    results.hits.truncate(window.end);
+    results.hits.drain(..window.start.min(local));
+    let rest = window.start.saturating_sub(local)..window.end.saturating_sub(local);
+    let (total, ranked) = order(library, found, for_amd, rest);
+    results.total = local + total;
+    for (page, score, also_in) in ranked {
+        let passage = page.read().map(|read| match search {
+            Search::Words(_) => snippet::for_words(&read, &needles),
+            Search::Pattern(pattern) => snippet::for_pattern(&read, pattern),
         });
-        task.check().map(|()| counts)
+        // A file that changed a moment ago still shows, without a snippet.
+        let (snippet, section) = passage.unwrap_or_default();
+        results.hits.push(Hit {
+            id: page.handle(),
+            corpus: page.corpus.name.clone(),
+            path: page.entry.path.clone(),
+            title: page.entry.title.clone(),
+            kind: page.entry.kind.clone(),
+            score,
+            snippet,
+            section,
+            also_in,
+            line: None,
+            provenance: page.entry.provenance(page.corpus, for_amd),
+        });
     }
+    Ok(results)
+}
+
+/// Scores each page by its number of matches.
+fn grep(library: &Library, pattern: &Regex, passes: &[bool], task: &Task) -> Result<Vec<f32>> {
+    let counts = passes.par_iter().enumerate().map(|(number, passes)| {
+        task.check()?;
+        let page = passes.then(|| library.at(number).read().ok()).flatten();
+        Ok(page.map_or(0, |page| {
+            pattern.find_iter(&page.body).count() + usize::from(pattern.is_match(&page.title))
+        }) as f32)
+    });
+    counts.collect()
 }

@@ -1,72 +1,63 @@
 //! Finds the word that a misspelt one was meant to be, among those that the pages use.
 
-use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+use std::sync::Arc;
 
-pub struct Vocabulary {
-    /// A word, the set of its characters, and its count of pages.
-    words: Vec<(String, u64, u32)>,
+use serde::Serialize;
+
+use crate::knowledge::index::fields::{Group, SPELLINGS};
+use crate::knowledge::index::lookup::Lookup;
+use crate::knowledge::index::tokens::{self, Analyzer, Word};
+
+/// A word that only so many pull requests have may be their slip too.
+const RARE: usize = 2;
+/// Such a word gives way to one that this many times as many pages have.
+const COMMONER: usize = 25;
+
+#[derive(Serialize)]
+pub struct Correction {
+    pub from: String,
+    pub to: String,
 }
 
-/// Numbers, hashes and short words are near too many others.
-pub fn is_correctable(word: &str) -> bool {
-    let digits = word.bytes().filter(u8::is_ascii_digit).count();
-    (3..=48).contains(&word.len()) && word.is_ascii() && digits <= 3 && 2 * digits < word.len()
-}
-
-impl Vocabulary {
-    pub fn of<'a>(lists: impl Iterator<Item = &'a str>) -> Self {
-        let mut counts: FxHashMap<&str, u32> = FxHashMap::default();
-        for (word, count) in lists
-            .flat_map(str::lines)
-            .filter_map(|line| line.split_once(' '))
-        {
-            *counts.entry(word).or_default() += count.parse().unwrap_or(1);
-        }
-        Self {
-            words: counts
-                .into_iter()
-                .map(|(word, count)| (word.to_owned(), characters(word), count))
-                .collect(),
-        }
+/// `None` for a word that is right, or is near no other.
+pub fn correct(word: &Word, lookup: &Lookup, analyzer: &mut Analyzer) -> Option<Arc<Word>> {
+    let mut is_in_article = false;
+    lookup.find(&word.parts, Group::Written, |_, _, _| is_in_article = true);
+    let pages = (!is_in_article).then(|| lookup.count_pages(&word.parts));
+    let least_pages = (pages.filter(|pages| *pages <= RARE)? * COMMONER).max(1);
+    let mut fixed = String::new();
+    for name in word.text.split_inclusive(['.', ':']) {
+        let bare = name.trim_end_matches(['.', ':']);
+        let is_sound = bare != word.text && lookup.count_pages(&analyzer.phrase(bare)) > 0;
+        let better = (!is_sound).then(|| nearest(bare, least_pages, lookup));
+        fixed += &name.replacen(bare, better.flatten().as_deref().unwrap_or(bare), 1);
     }
+    let better = analyzer.words(&fixed).pop()?;
+    (better.text != word.text && better.parts != word.parts).then_some(better)
+}
 
-    /// The nearest word that at least `pages` pages have; of equally near ones, the commonest.
-    pub fn nearest(&self, typed: &str, pages: u32) -> Option<&str> {
-        let most = match typed.len() {
-            _ if !is_correctable(typed) => return None,
-            ..=3 => return None,
-            4..=7 => 1,
-            _ => 2,
-        };
-        let (own, start) = (characters(typed), typed.as_bytes());
-        let near = self.words.iter().filter(|(word, set, count)| {
-            *count >= pages
-                && word.len().abs_diff(typed.len()) <= most
-                && (set ^ own).count_ones() as usize <= 2 * most
-        });
-        // People seldom get the first letter wrong, and `bread` is no slip for `read`.
-        let candidates = near.filter(|(word, ..)| {
-            word.as_bytes()[0] == start[0] || word.as_bytes()[..2] == [start[1], start[0]]
-        });
+/// The nearest word that enough pages have; of equally near ones, the commonest.
+fn nearest(typed: &str, least_pages: usize, lookup: &Lookup) -> Option<String> {
+    let most_edits = match typed.len() {
+        ..=3 => return None,
+        _ if !tokens::is_correctable(typed) => return None,
+        4..=7 => 1,
+        _ => 2,
+    };
+    let edits = |word: &str| strsim::osa_distance(typed, word);
+    let has_all = |word: &str, other: &str| other.chars().all(|letter| word.contains(letter));
+    let is_near = |word: &str| {
         // One letter changed in a short word usually makes another word: `sheet` and `sweet`.
-        let is_anagram = |set: &u64| *set == own;
-        let candidates = candidates.filter(|(word, set, _)| {
-            typed.len() > 5 || word.len() != typed.len() || is_anagram(set)
-        });
-        let scored = candidates.map(|(word, _, count)| {
-            (
-                strsim::osa_distance(typed, word),
-                std::cmp::Reverse(*count),
-                word.as_str(),
-            )
-        });
-        scored
-            .filter(|(distance, ..)| (1..=most).contains(distance))
-            .min()
-            .map(|(.., word)| word)
-    }
-}
-
-fn characters(word: &str) -> u64 {
-    word.bytes().fold(0, |set, byte| set | 1 << (byte % 61))
+        let is_short = typed.len() <= 5 && word.len() == typed.len();
+        word.len().abs_diff(typed.len()) <= most_edits
+            && (!is_short || (has_all(word, typed) && has_all(typed, word)))
+            && (1..=most_edits).contains(&edits(word))
+    };
+    // People seldom get the first letter wrong, and `bread` is no slip for `read`.
+    let starts = [typed[..1].to_owned(), typed[..2].chars().rev().collect()];
+    let near = (starts.iter()).flat_map(|start| lookup.terms(SPELLINGS, start, is_near));
+    let counted = near.map(|(word, pages)| (edits(&word), Reverse(pages.len()), word));
+    let common = counted.filter(|(_, pages, _)| pages.0 >= least_pages);
+    Some(common.min()?.2)
 }

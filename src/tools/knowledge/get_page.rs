@@ -2,12 +2,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::page_sources::{self, Source};
 use crate::error::{Error, Result};
 use crate::knowledge::bundles::{self, Bundle};
-use crate::knowledge::evidence::{self, Provenance};
 use crate::knowledge::ledger::{self, Decision};
-use crate::knowledge::{Heading, Located, Page, yaml};
+use crate::knowledge::reading::{self, Wanted};
+use crate::knowledge::{Heading, Located, Source};
+use crate::provenance::{self, Provenance};
 use crate::task::Task;
 use crate::tools::{App, Tool, markdown};
 use crate::{text, upstream};
@@ -19,7 +19,7 @@ const SOURCES_BYTES: usize = 1400;
 
 pub struct GetPage;
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Request {
     /// A page id from `query`, such as `skill-coalescing`. Also `corpus:id`, or a path in a corpus.
     id: String,
@@ -83,257 +83,155 @@ impl Tool for GetPage {
     type Reply = Reply;
 
     fn run(app: &App, request: Request, task: &Task) -> Result<Reply> {
+        let wanted = Wanted {
+            id: &request.id,
+            section: request.section.as_deref(),
+            file: request.file.as_deref(),
+            frontmatter_only: request.frontmatter_only,
+            include_code: request.include_code,
+        };
         let library = app.library(task)?;
-        let (located, anchor) = match (library.find(request.id.trim()), request.id.split_once('#'))
-        {
-            (Err(_), Some((id, anchor))) => (library.find(id.trim())?, Some(anchor)),
-            (found, _) => (found?, None),
-        };
-        let (page, bundle) = (located.read()?, Bundle::of(&located));
-        let section = request
-            .section
-            .as_deref()
-            .or(anchor)
-            .map(|name| page.section(name))
-            .transpose()?;
-        let (file, whole) = match (&request.file, &section) {
-            (Some(_), Some(_)) => {
-                return Err(Error::bad_input("give `section` or `file`, not both"));
-            }
-            (Some(file), None) => {
-                of_bundle(file, bundle.as_ref(), &located).map(|(path, text)| (Some(path), text))?
-            }
-            (None, Some((_, range))) => (None, page.body[range.clone()].to_owned()),
-            (None, None) if request.frontmatter_only => (None, yaml::write(&page.frontmatter)),
-            (None, None) => (
-                None,
-                with_code(
-                    &page,
-                    bundle.as_ref().filter(|_| request.include_code),
-                    &located,
-                ),
-            ),
-        };
-        if request.offset > whole.len() {
-            return Err(Error::bad_input(format!(
-                "`offset` {} is past the end, at {}",
-                request.offset,
-                whole.len()
-            )));
+        let opened = reading::open(&library, &wanted)?;
+        let (whole, offset, page) = (&opened.text, request.offset, &opened.page);
+        if offset > whole.len() {
+            let why = format!("`offset` {offset} is past the end, at {}", whole.len());
+            return Err(Error::bad_input(why));
         }
 
-        let lists = LIST_BYTES * (1 + usize::from(bundle.is_some()))
+        let lists = LIST_BYTES * (1 + usize::from(opened.bundle.is_some()))
             + SOURCES_BYTES * usize::from(request.follow_sources);
         let room = app.config.limits.reply_bytes - lists - 2 * markdown::FOOTER_BYTES;
-        let start = text::prefix(&whole, request.offset).len();
+        let start = text::prefix(whole, offset).len();
         let mut body = text::whole_lines(&whole[start..], room);
         // A file's fence is longer than its longest run of backticks.
-        if file.is_some() && markdown::fence("", body).len() > room + 100 {
+        if opened.file.is_some() && markdown::fence("", body).len() > room + 100 {
             body = text::whole_lines(body, room / 3);
         }
-        let end = start + body.len();
-        let map = request
-            .follow_sources
-            .then(|| upstream::Map::load(&app.config))
-            .transpose()?;
-        let is_opening = file.is_none() && start == 0;
+        let map = (request.follow_sources).then(|| upstream::Map::load(&app.config));
+        let located @ Located { entry, corpus, .. } = opened.located;
+        let if_opening = Some(entry).filter(|_| opened.file.is_none() && start == 0);
+        let for_amd = (request.architecture.as_deref()).is_some_and(provenance::is_amd);
         Ok(Reply {
             id: located.handle(),
-            corpus: located.corpus.name.clone(),
-            section: section.map(|(heading, _)| heading.title.clone()),
-            body: body.to_owned(),
-            next_offset: (end < whole.len()).then_some(end),
-            sources: map.map(|map| page_sources::of(&page, &located, &map)),
-            ledger: is_opening.then(|| ledger::decision(&located)).flatten(),
-            description: is_opening
-                .then(|| bundles::description(located.entry, located.corpus))
-                .flatten(),
-            provenance: located.provenance(
-                request
-                    .architecture
-                    .as_deref()
-                    .is_some_and(evidence::is_amd),
-            ),
+            corpus: corpus.name.clone(),
             path: page.path.clone(),
             title: page.title.clone(),
             frontmatter: page.frontmatter.clone(),
             outline: page.outline.clone(),
-            file,
-            bundle,
+            section: opened.section,
+            file: opened.file,
+            body: body.to_owned(),
+            next_offset: Some(start + body.len()).filter(|end| *end < whole.len()),
+            sources: (map.transpose()?).map(|map| Source::all_of(page, &located, &map)),
+            bundle: opened.bundle,
+            ledger: if_opening.and_then(|entry| ledger::decision(entry, corpus)),
+            description: if_opening.and_then(|entry| bundles::description(entry, corpus)),
+            provenance: entry.provenance(corpus, for_amd),
             request,
         })
     }
 
     fn markdown(reply: &Reply, budget: usize) -> String {
-        let ending = reply.ending();
         if reply.request.body_only || reply.request.frontmatter_only {
-            return format!("{}{ending}", reply.body);
+            return reply.body.clone() + &reply.next_call();
         }
-        let confidence = reply
-            .frontmatter
-            .get("confidence")
-            .map(|level| format!("; confidence: {}", text::one_line(&text::plain(level))));
-        let about = format!(
-            "{}{} ({}{})",
-            reply.id,
-            reply.provenance.remark(),
-            reply.provenance.citation,
-            confidence.unwrap_or_default()
-        );
-        let mut out = text::clip(&about, 400) + "\n";
-        if let Some(Decision {
-            decision: Some(decision),
-            reason,
-            ..
-        }) = &reply.ledger
-        {
-            out += &text::clip(
-                &format!(
-                    "Ledger: {decision} ({})",
-                    reason.as_deref().unwrap_or("no reason given")
-                ),
-                200,
-            );
-            out.push('\n');
-        }
-        out += &match &reply.file {
-            Some(file) => format!(
-                "\n{}:\n{}",
-                text::clip(file, 150),
-                markdown::fence("", &reply.body)
-            ),
-            None if reply.outline.first().is_some_and(|first| first.level == 1)
-                || reply.request.offset > 0
-                || reply.section.is_some() =>
-            {
-                format!("\n{}\n", reply.body.trim_end())
-            }
-            None => format!(
-                "\n# {}\n\n{}\n",
-                text::clip(&reply.title, 150),
-                reply.body.trim_end()
-            ),
-        };
-        let closing = reply.lists() + &ending;
+        let (mut out, closing) = (reply.opening(), reply.lists() + &reply.next_call());
         let room = |out: &String| budget.saturating_sub(out.len() + closing.len() + 100);
         if let Some(sources) = &reply.sources {
             let each = (room(&out) / sources.len().max(1)).saturating_sub(150);
-            let lines: String = sources.iter().map(|source| source.markdown(each)).collect();
-            let shown = text::whole_lines(&lines, room(&out));
-            let rest = if shown.len() < lines.len() {
-                "- more with format=json\n"
-            } else {
-                ""
-            };
-            out += &format!("\nSources ({}):\n{shown}{rest}", sources.len());
+            let lines: String = sources.iter().map(|own| source_lines(own, each)).collect();
+            let shown = cut_list(&lines, room(&out), "format=json");
+            out += &format!("\nSources ({}):\n{shown}", sources.len());
         }
-        if let Some(description) = reply
-            .description
-            .as_ref()
-            .filter(|_| room(&out) > 400 && reply.section.is_none())
-        {
-            out += &format!(
-                "\nIts author's description:\n{}",
-                markdown::fence("", &text::clip(description, (room(&out) - 100).min(3000)))
-            );
+        if let (Some(description), None, 401..) = (&reply.description, &reply.section, room(&out)) {
+            let shown = markdown::fence("", &text::clip(description, (room(&out) - 100).min(3000)));
+            out += &format!("\nIts author's description:\n{shown}");
         }
         out + &closing
     }
 }
 
 impl Reply {
+    /// Where the page comes from, and its text.
+    fn opening(&self) -> String {
+        let (remark, citation) = (self.provenance.remark(), &self.provenance.citation);
+        let mut about = format!("{}{remark} ({citation}", self.id);
+        if let Some(level) = self.frontmatter.get("confidence") {
+            about += &format!("; confidence: {}", text::one_line(&text::plain(level)));
+        }
+        let mut out = text::clip(&(about + ")"), 400) + "\n";
+        if let Some(row) = &self.ledger
+            && let Some(decision) = &row.decision
+        {
+            let reason = row.reason.as_deref().unwrap_or("no reason given");
+            out += &(text::clip(&format!("Ledger: {decision} ({reason})"), 200) + "\n");
+        }
+        if let Some(file) = &self.file {
+            let (file, code) = (text::clip(file, 150), markdown::fence("", &self.body));
+            return format!("{out}\n{file}:\n{code}");
+        }
+        let has_title = self.outline.first().is_some_and(|first| first.level == 1);
+        if !has_title && self.request.offset == 0 && self.section.is_none() {
+            out += &format!("\n# {}\n", text::clip(&self.title, 150));
+        }
+        format!("{out}\n{}\n", self.body.trim_end())
+    }
+
     fn lists(&self) -> String {
         let mut out = String::new();
-        if let Some(bundle) = self.bundle.as_ref().filter(|_| self.file.is_none()) {
-            let listing = listing(bundle);
-            let shown = text::whole_lines(&listing, LIST_BYTES - 100);
-            let rest = if shown.len() < listing.len() {
-                "- more with file=.\n"
-            } else {
-                ""
-            };
-            out += &format!(
-                "\nIts bundle has {}:\n{shown}{rest}",
-                markdown::count(bundle.files.len(), "file")
-            );
+        if let (Some(bundle), None) = (&self.bundle, &self.file) {
+            let files = markdown::count(bundle.files.len(), "file");
+            let shown = cut_list(&bundle.listing(), LIST_BYTES - 100, "file=.");
+            out += &format!("\nIts bundle has {files}:\n{shown}");
         }
         if self.file.is_none() && (self.section.is_some() || self.next_offset.is_some()) {
             let sections = self.outline.iter().filter(|heading| heading.level == 2);
-            let titles: Vec<&str> = sections.map(|heading| heading.title.as_str()).collect();
-            out += &format!(
-                "\nSections: {}\n",
-                text::clip(&titles.join("; "), LIST_BYTES - 100)
-            );
+            let titles = Vec::from_iter(sections.map(|heading| &*heading.title)).join("; ");
+            out += &format!("\nSections: {}\n", text::clip(&titles, LIST_BYTES - 100));
         }
         out
     }
 
-    fn ending(&self) -> String {
-        let part = (self
-            .section
-            .iter()
-            .map(|name| format!(", section \"{name}\"")))
-        .chain(self.file.iter().map(|file| format!(", file={file}")))
-        .chain(
-            self.request
-                .include_code
-                .then(|| ", include_code".to_owned()),
-        )
-        .chain(
-            self.request
-                .frontmatter_only
-                .then(|| ", frontmatter_only".to_owned()),
-        );
-        let first_file = self.bundle.as_ref().and_then(|bundle| bundle.files.first());
-        let is_plain = self.file.is_none()
-            && !(self.request.include_code
-                || self.request.body_only
-                || self.request.frontmatter_only);
-        match (self.next_offset, first_file) {
-            (Some(offset), _) => format!(
-                "\nThere is more. Next: get_page {}{}, offset={offset}",
-                self.id,
-                part.collect::<String>()
-            ),
-            (None, Some(file)) if is_plain => {
-                format!("\nNext: get_page {}, file={}", self.id, file.path)
-            }
-            _ => String::new(),
-        }
+    fn next_call(&self) -> String {
+        let (mut call, request) = (format!("Next: get_page {}", self.id), &self.request);
+        let Some(offset) = self.next_offset else {
+            let is_plain = !(request.include_code || request.body_only || request.frontmatter_only);
+            return match self.bundle.iter().find_map(|bundle| bundle.files.first()) {
+                Some(file) if is_plain && self.file.is_none() => {
+                    format!("\n{call}, file={}", file.path)
+                }
+                _ => String::new(),
+            };
+        };
+        call.extend((self.section.iter()).map(|name| format!(", section \"{name}\"")));
+        call.extend(self.file.iter().map(|file| format!(", file={file}")));
+        call.extend(request.include_code.then_some(", include_code"));
+        call.extend(request.frontmatter_only.then_some(", frontmatter_only"));
+        format!("\nThere is more. {call}, offset={offset}")
     }
 }
 
-fn listing(bundle: &Bundle) -> String {
-    markdown::bullets(
-        bundle
-            .files
-            .iter()
-            .map(|file| format!("{} ({} bytes)", file.path, file.bytes)),
-    )
-}
-
-/// A file's path in the bundle, and its text.
-fn of_bundle(wanted: &str, bundle: Option<&Bundle>, page: &Located) -> Result<(String, String)> {
-    let bundle = bundle.ok_or_else(|| match page.entry.bundle(page.corpus) {
-        Some(folder) => Error::bad_input(format!(
-            "{}'s bundle, {folder}, is not in this copy of the corpus",
-            page.entry.id
-        )),
-        None => Error::bad_input(format!("{} has no bundle", page.entry.id)),
-    })?;
-    if wanted == "." {
-        return Ok((wanted.to_owned(), listing(bundle)));
+/// As many lines as fit, and the argument that gives the rest.
+fn cut_list(lines: &str, max_bytes: usize, argument: &str) -> String {
+    match text::whole_lines(lines, max_bytes) {
+        shown if shown.len() < lines.len() => format!("{shown}- more with {argument}\n"),
+        all => all.to_owned(),
     }
-    let file = bundle.find(wanted)?;
-    Ok((file.path.clone(), bundle.text(file, page.corpus)?))
 }
 
-fn with_code(page: &Page, bundle: Option<&Bundle>, located: &Located) -> String {
-    let files = bundle.into_iter().flat_map(|bundle| {
-        (bundle.files.iter())
-            .filter_map(|file| Some((file, bundle.text(file, located.corpus).ok()?)))
-    });
-    let parts =
-        files.map(|(file, code)| format!("\n## {}\n\n{}", file.path, markdown::fence("", &code)));
-    page.body.clone() + &parts.collect::<String>()
+/// `room` is what a cited page's opening may take.
+fn source_lines(source: &Source, room: usize) -> String {
+    if let Some(Value::Object(arguments)) = source.call.as_ref().map(|call| &call["arguments"]) {
+        let pairs = (arguments.iter()).map(|(key, value)| format!(" {key}={}", text::plain(value)));
+        let commit = (source.commit.iter()).map(|id| format!(" (as of {})", text::prefix(id, 8)));
+        let arguments: String = pairs.chain(commit).collect();
+        return format!("- read_upstream{arguments}\n");
+    }
+    let place = source.id.as_deref().or(source.url.as_deref());
+    let place = place.unwrap_or("not in any corpus");
+    let mut out = format!("- {}: {place}\n", source.title);
+    if room > 40 && !source.summary.is_empty() {
+        out += &format!("  {}\n", text::clip(&source.summary, room));
+    }
+    out
 }

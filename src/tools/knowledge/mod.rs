@@ -1,7 +1,6 @@
 //! The tools that answer from pages, diffs and decision trees.
 
 pub mod get_page;
-pub mod page_sources;
 pub mod probe_figures;
 pub mod query;
 pub mod routing_decision;

@@ -1,21 +1,16 @@
-use std::ops::Range;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::knowledge::evidence::{Provenance, Tier};
-use crate::knowledge::{self, Correction, Filters, Located, Search};
+use crate::knowledge::query::{self, Correction, Filters, Hit, Search};
 use crate::mounts::BUNDLED;
 use crate::task::Task;
+use crate::text;
 use crate::tools::{App, Tool, arguments, markdown};
-use crate::upstream::{self, Map};
 
 const OFF_TOPIC: &str = "Nothing here is about that: these pages cover GPU kernels. Name the operator, instruction, \
     metric or error; or mount more with `warpsmith corpus add`.";
-const LOCAL_SOURCE: &str = "local-source";
-/// The most files of each local repository that a query lists; `grep_upstream` has the rest.
-const LOCAL_FILES: usize = 5;
+const NO_PAGE: &str = "No page has these words and passes the filters.";
 
 pub struct Query;
 
@@ -75,26 +70,6 @@ pub struct Reply {
     paths_only: bool,
 }
 
-#[derive(Serialize)]
-struct Hit {
-    id: String,
-    /// For a file of local source, its repository.
-    corpus: String,
-    path: String,
-    title: String,
-    #[serde(rename = "type")]
-    kind: String,
-    score: f32,
-    snippet: String,
-    section: Option<String>,
-    /// The same pull request in other corpora.
-    also_in: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    line: Option<usize>,
-    #[serde(flatten)]
-    provenance: Provenance,
-}
-
 impl Tool for Query {
     const NAME: &str = "query";
     const DESCRIPTION: &str = "Search the GPU kernel knowledge base and any mounted corpora: hardware facts, \
@@ -108,95 +83,55 @@ impl Tool for Query {
     fn run(app: &App, request: Request, task: &Task) -> Result<Reply> {
         arguments::check_query("query", &request.query, app.config.limits.query_bytes)?;
         let window = arguments::window(request.offset, request.limit, 10)?;
-        let pattern = request
-            .regex
-            .then(|| arguments::regex(&request.query, true))
-            .transpose()?;
-        let search = pattern
-            .as_ref()
-            .map_or(Search::Words(&request.query), Search::Pattern);
+        let search = match request.regex {
+            true => Search::Pattern(arguments::regex(&request.query, true)?),
+            false => Search::Words(&request.query),
+        };
         let filters = Filters {
-            kind: request.kind.as_deref(),
-            tag: request.tag.as_deref(),
-            repo: request.repo.as_deref(),
-            language: request.language.as_deref(),
-            architecture: request.architecture.as_deref(),
-            symptom: request.symptom.as_deref(),
-            confidence: request.confidence.as_deref(),
-            vendor: request.vendor.as_deref(),
-            corpus: request.corpus.as_deref(),
+            kind: request.kind,
+            tag: request.tag,
+            repo: request.repo,
+            language: request.language,
+            architecture: request.architecture,
+            symptom: request.symptom,
+            confidence: request.confidence,
+            vendor: request.vendor,
+            corpus: request.corpus,
             has_code: request.has_code,
         };
-        let (local, mut hints) =
-            match filters.is_for_amd() && !filters.narrows_pages() && !request.regex {
-                true => local_source(app, &request.query, task)?,
-                false => Default::default(),
-            };
-        let ahead = local.len();
-        let rest: Range<usize> =
-            window.start.saturating_sub(ahead)..window.end.saturating_sub(ahead);
-        let library = app.library(task)?;
-        let found = library.search(&search, &filters, rest, task)?;
-        let pages = found.matches.into_iter().map(|found| Hit {
-            id: found.page.handle(),
-            corpus: found.page.corpus.name.clone(),
-            path: found.page.entry.path.clone(),
-            title: found.page.entry.title.clone(),
-            kind: found.page.entry.kind.clone(),
-            score: found.score,
-            snippet: found.snippet.text,
-            section: found.snippet.section,
-            also_in: found.twins.iter().map(Located::handle).collect(),
-            line: None,
-            provenance: found.page.provenance(filters.is_for_amd()),
-        });
-        let mut hits: Vec<Hit> = local
-            .into_iter()
-            .skip(window.start)
-            .take(window.len())
-            .chain(pages)
-            .collect();
-        hits.iter_mut()
-            .filter(|_| request.compact)
-            .for_each(|hit| hit.snippet.clear());
-        let total = ahead + found.total;
-        match (total, found.off_topic) {
-            (0, true) => hints.push(OFF_TOPIC.to_owned()),
-            (0, false) => hints.push("No page has these words and passes the filters.".to_owned()),
-            _ => {}
+        let (library, config) = (app.library(task)?, &app.config);
+        let mut found = query::search(&library, &search, &filters, window.clone(), config, task)?;
+        if request.compact {
+            found.hits.iter_mut().for_each(|hit| hit.snippet.clear());
         }
+        let why_none = if found.off_topic { OFF_TOPIC } else { NO_PAGE };
+        (found.notes).extend((found.total == 0).then(|| why_none.to_owned()));
         Ok(Reply {
-            total,
+            total: found.total,
             offset: window.start,
-            next_offset: (window.end < total).then_some(window.end),
-            hits,
+            next_offset: (window.end < found.total).then_some(window.end),
+            hits: found.hits,
             corrections: found.corrections,
-            hint: (!hints.is_empty()).then(|| hints.join("\n")),
+            hint: (!found.notes.is_empty()).then(|| found.notes.join("\n")),
             skipped_pages: library.skipped.len(),
             paths_only: request.paths_only,
         })
     }
 
     fn markdown(reply: &Reply, budget: usize) -> String {
+        let more = |shown| markdown::more(reply.offset, shown, reply.total);
+        let mut out = String::new();
         if reply.paths_only {
-            let mut out = String::new();
-            let shown = markdown::push_fitting(
-                &mut out,
-                reply.hits.iter().map(|hit| format!("{}\n", hit.path)),
-                budget,
-            );
-            let cut = (shown < reply.hits.len())
-                .then(|| markdown::more(reply.offset, shown, reply.total));
-            return out + &cut.unwrap_or_default();
+            let paths = reply.hits.iter().map(|hit| format!("{}\n", hit.path));
+            let shown = markdown::push_fitting(&mut out, paths, budget);
+            out.extend((shown < reply.hits.len()).then(|| more(shown)));
+            return out;
         }
-        let mut out = format!("{} found.\n", markdown::count(reply.total, "page"));
-        let corrections: Vec<String> = reply
-            .corrections
-            .iter()
-            .map(|word| format!("`{}` for `{}`", word.to, word.from))
-            .collect();
-        if !corrections.is_empty() {
-            out += &format!("Spelling corrected: searched {}.\n", corrections.join(", "));
+        out += &format!("{} found.\n", markdown::count(reply.total, "page"));
+        if !reply.corrections.is_empty() {
+            let pair = |word: &Correction| format!("`{}` for `{}`", word.to, word.from);
+            let pairs = Vec::from_iter(reply.corrections.iter().map(pair));
+            out += &format!("Spelling corrected: searched {}.\n", pairs.join(", "));
         }
         out.extend(reply.hint.iter().map(|hint| format!("{hint}\n")));
         if reply.skipped_pages > 0 {
@@ -205,104 +140,40 @@ impl Tool for Query {
         }
         out.push('\n');
         let ranks = reply.offset.saturating_add(1)..=usize::MAX;
-        let entries = reply.hits.iter().zip(ranks).map(|(hit, rank)| {
-            let line = format!(
-                "{rank}. **{}** ({}){}: {}\n",
-                hit.id,
-                hit.kind,
-                hit.provenance.remark(),
-                hit.title
-            );
-            let snippet = match (&hit.section, hit.snippet.as_str()) {
-                (_, "") => String::new(),
-                (Some(section), snippet) => format!("   [{section}] {snippet}\n"),
-                (None, snippet) => format!("   {}\n", crate::text::one_line(snippet)),
-            };
-            // A bundled page's id is citation enough, unless the answer is to be weighed as evidence.
-            let is_cited =
-                hit.provenance.tier.is_some() || (hit.corpus != BUNDLED && !snippet.is_empty());
-            let citation = is_cited.then(|| format!("   {}\n", hit.provenance.brief()));
-            line + &snippet + &citation.unwrap_or_default()
-        });
-        let shown = markdown::push_fitting(&mut out, entries, budget);
-        out += &markdown::more(reply.offset, shown, reply.total);
-        out + &match reply.hits.first() {
-            Some(
-                hit @ Hit {
-                    line: Some(line), ..
-                },
-            ) => format!(
-                "\nNext: read_upstream repo={} path={} start_line={line}",
-                hit.corpus, hit.path
-            ),
-            Some(Hit {
-                id,
-                section: Some(section),
-                ..
-            }) => format!("\nNext: get_page {id}, section \"{section}\""),
-            Some(hit) => format!("\nNext: get_page {}", hit.id),
-            None if reply.total > 0 => {
-                "Next: repeat with a lower offset or a higher limit".to_owned()
+        let shown =
+            markdown::push_fitting(&mut out, reply.hits.iter().zip(ranks).map(entry), budget);
+        let next = match reply.hits.first() {
+            Some(hit) => format!("\nNext: {}", call_for(hit)),
+            None if reply.total > 0 => "Next: repeat with a lower offset or a higher limit".into(),
+            None => {
+                "Next: query with other words or fewer filters, or grep_upstream for code".into()
             }
-            None => "Next: query with other words or fewer filters, or grep_upstream for code"
-                .to_owned(),
-        }
+        };
+        out + &more(shown) + &next
     }
 }
 
-/// Files of the map's `local` repositories that hold the query's words, and what was left out.
-fn local_source(app: &App, query: &str, task: &Task) -> Result<(Vec<Hit>, Vec<String>)> {
-    let (words, mut hits, mut hints) =
-        (knowledge::significant_words(query), Vec::new(), Vec::new());
-    for repo in Map::load(&app.config)?
-        .repos
-        .iter()
-        .filter(|repo| repo.local && repo.local_folder().is_some() && !words.is_empty())
-    {
-        let searched = upstream::open(repo, false, &app.config, task).and_then(|snapshot| {
-            Ok((
-                upstream::grep::files_about(repo, &snapshot, &words, task)?,
-                snapshot,
-            ))
-        });
-        let (files, snapshot) = match searched {
-            Ok(searched) => searched,
-            Err(error) => {
-                hints.push(format!(
-                    "The local source {} was not searched: {error}",
-                    repo.id
-                ));
-                continue;
-            }
-        };
-        if files.len() > LOCAL_FILES {
-            hints.push(format!(
-                "{} more files of {} match: grep_upstream lists them.",
-                files.len() - LOCAL_FILES,
-                repo.id
-            ));
-        }
-        hits.extend(files.into_iter().take(LOCAL_FILES).map(|about| {
-            let file = &snapshot.files[about.file];
-            Hit {
-                id: format!("{}:{}", repo.id, file.path),
-                corpus: repo.id.clone(),
-                path: file.path.clone(),
-                title: format!("line {}", about.line),
-                kind: LOCAL_SOURCE.to_owned(),
-                score: about.score,
-                snippet: about.text,
-                section: None,
-                also_in: Vec::new(),
-                line: Some(about.line),
-                provenance: Provenance::new(
-                    repo.citation(&snapshot, &file.path, about.line),
-                    Tier::Local,
-                    true,
-                    file.uncommitted,
-                ),
-            }
-        }));
+fn entry((hit, rank): (&Hit, usize)) -> String {
+    let (id, kind, remark) = (&hit.id, &hit.kind, hit.provenance.remark());
+    let mut out = format!("{rank}. **{id}** ({kind}){remark}: {}\n", hit.title);
+    match (&hit.section, hit.snippet.as_str()) {
+        (_, "") => {}
+        (Some(section), snippet) => out += &format!("   [{section}] {snippet}\n"),
+        (None, snippet) => out += &format!("   {}\n", text::one_line(snippet)),
     }
-    task.check().map(|()| (hits, hints))
+    // A bundled page's id is citation enough, unless the answer is to be weighed as evidence.
+    if hit.provenance.tier.is_some() || (hit.corpus != BUNDLED && !hit.snippet.is_empty()) {
+        out += &format!("   {}\n", hit.provenance.brief());
+    }
+    out
+}
+
+/// The call that reads a hit.
+fn call_for(hit: &Hit) -> String {
+    let (id, repo, path) = (&hit.id, &hit.corpus, &hit.path);
+    match (hit.line, &hit.section) {
+        (Some(line), _) => format!("read_upstream repo={repo} path={path} start_line={line}"),
+        (None, Some(section)) => format!("get_page {id}, section \"{section}\""),
+        (None, None) => format!("get_page {id}"),
+    }
 }

@@ -1,11 +1,11 @@
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::error::{Error, Result};
-use crate::hardware::Device;
-use crate::knowledge::{Filters, Search, measurements};
-use crate::routing::{self, Decision, Outcome, Target};
+use crate::error::Result;
+use crate::knowledge::measurements::PROBE_PREFIX;
+use crate::knowledge::query::{self, Filters, Search};
+use crate::routing::{self, Decision, Outcome, Route};
 use crate::task::Task;
 use crate::text;
 use crate::tools::{App, Tool, arguments, markdown};
@@ -28,16 +28,6 @@ pub struct Request {
     facts: Map<String, Value>,
 }
 
-#[derive(Serialize)]
-pub struct Reply {
-    #[serde(flatten)]
-    outcome: Outcome,
-    operator: &'static str,
-    device: Option<&'static str>,
-    wave_size: u64,
-    pages: &'static [String],
-}
-
 impl Tool for RoutingDecision {
     const NAME: &str = "routing_decision";
     const DESCRIPTION: &str = "Choose how to write a GEMM, attention, reduction, scan, normalization, \
@@ -47,54 +37,37 @@ impl Tool for RoutingDecision {
         (problem, baseline, success criteria). It remembers nothing, so repeat every fact in each call.";
     const POSITIONAL: &[&str] = &["operator", "facts"];
     type Request = Request;
-    type Reply = Reply;
+    type Reply = Route;
 
-    fn run(app: &App, request: Request, task: &Task) -> Result<Reply> {
-        let (tree, mut facts) = routing::find(&request.operator).map_err(|refusal| {
-            match nearest_pages(app, &request.operator, task).unwrap_or_default() {
-                pages if pages.is_empty() => Error::bad_input(format!(
-                    "{refusal} No page mentions it: route its parts, or start with get_page {GENERAL_PAGE}."
-                )),
-                pages => Error::bad_input(format!(
-                    "{refusal} The nearest pages, for get_page: {}.",
-                    pages.join(", ")
-                )),
-            }
+    fn run(app: &App, request: Request, task: &Task) -> Result<Route> {
+        let (tree, implied) = routing::find(&request.operator).map_err(|mut refusal| {
+            let pages = nearest_pages(app, &request.operator, task).unwrap_or_default();
+            refusal.message += &match pages.join(", ").as_str() {
+                "" => format!(
+                    " No page mentions it: route its parts, or start with get_page {GENERAL_PAGE}."
+                ),
+                pages => format!(" The nearest pages, for get_page: {pages}."),
+            };
+            refusal
         })?;
-        let known = Vec::from_iter(tree.facts.keys().map(String::as_str).chain(["device"]));
-        let given = request.facts.into_iter();
-        let given = given.filter(|(_, value)| !value.is_null() && value != "");
-        facts.extend(routing::renamed(given.collect(), &known)?);
-        let named = facts.shift_remove("device").as_ref().map(text::plain);
-        let device = Device::choose(named.as_deref())?;
-        let target = Target::of(device);
-        Ok(Reply {
-            outcome: routing::walk(tree, &facts, &target)?,
-            operator: &tree.operator,
-            device: device.map(|device| device.name),
-            wave_size: target.wave_size,
-            pages: &tree.pages,
-        })
+        Route::of(tree, implied, request.facts)
     }
 
-    fn markdown(reply: &Reply, _: usize) -> String {
-        match &reply.outcome {
+    fn markdown(route: &Route, _: usize) -> String {
+        let (question, caveats) = match &route.outcome {
             Outcome::Question {
                 question, caveats, ..
-            } => {
-                let (fact, operator) = (&question.fact, reply.operator);
-                let kind = match question.values.as_slice() {
-                    [] => text::word(question.kind),
-                    values => values.join(", "),
-                };
-                format!(
-                    "question: {}\n{}\nNext: routing_decision {operator}, adding the fact `{fact}` ({kind})",
-                    question.text,
-                    markdown::bullets(caveats)
-                )
-            }
-            Outcome::Decision(decision) => decision_markdown(reply, decision),
-        }
+            } => (question, markdown::bullets(caveats)),
+            Outcome::Decision(decision) => return describe(route, decision),
+        };
+        let kind = match question.values.as_slice() {
+            [] => text::word(question.kind),
+            values => values.join(", "),
+        };
+        format!(
+            "question: {}\n{caveats}\nNext: routing_decision {}, adding the fact `{}` ({kind})",
+            question.text, route.operator, question.fact
+        )
     }
 }
 
@@ -103,29 +76,23 @@ fn nearest_pages(app: &App, operator: &str, task: &Task) -> Result<Vec<String>> 
     if operator.trim().is_empty() {
         return Ok(Vec::new());
     }
-    let (library, search) = (app.library(task)?, Search::Words(operator));
-    let found = library.search(&search, &Filters::default(), 0..NEAREST_PAGES, task)?;
-    Ok(found.matches.iter().map(|hit| hit.page.handle()).collect())
+    let library = app.library(task)?;
+    let (words, all) = (Search::Words(operator), Filters::default());
+    let found = query::search(&library, &words, &all, 0..NEAREST_PAGES, &app.config, task)?;
+    Ok(found.hits.into_iter().map(|hit| hit.id).collect())
 }
 
-fn decision_markdown(reply: &Reply, decision: &Decision) -> String {
-    let device = match reply.device {
-        Some(name) => format!("on the {name}"),
-        None => "no device given or attached, so an H100 is assumed".to_owned(),
+fn describe(route: &Route, decision: &Decision) -> String {
+    let device = match route.device {
+        Some(name) => &format!("on the {name}"),
+        None => "no device given or attached, so an H100 is assumed",
     };
+    let (strategy, scope) = (&decision.strategy, text::word(decision.scope));
     let mut out = format!(
-        "decision: **{}** at {} scope ({}; {device})\n\n{}\n",
-        decision.strategy,
-        text::word(decision.scope),
-        reply.operator,
-        decision.how,
+        "decision: **{strategy}** at {scope} scope ({}; {device})\n\n{}\n",
+        route.operator, decision.how,
     );
-    out.extend(
-        decision
-            .library
-            .iter()
-            .map(|advice| format!("\nLibrary: {advice}\n")),
-    );
+    out.extend((decision.library.iter()).map(|advice| format!("\nLibrary: {advice}\n")));
     if !decision.path.is_empty() {
         out += &format!("\nPath:\n{}", markdown::bullets(&decision.path));
     }
@@ -137,27 +104,16 @@ fn decision_markdown(reply: &Reply, decision: &Decision) -> String {
         out += &format!("\nCaveats:\n{}", markdown::bullets(&decision.caveats));
     }
     if let Some(task) = &decision.task {
-        let parts = [
-            ("problem", task.problem.as_ref()),
-            ("shape", task.shape.as_ref()),
-            ("baseline", Some(&task.baseline)),
-        ];
-        let parts: Vec<String> = parts
-            .iter()
-            .filter_map(|(name, value)| Some(format!("{name} {}", (*value)?)))
-            .collect();
-        out += &format!(
-            "\nTask: {}. Done when:\n{}",
-            parts.join("; "),
-            markdown::bullets(&task.success)
-        );
+        out += "\nTask: ";
+        out.extend(task.problem.iter().map(|name| format!("problem {name}; ")));
+        out.extend(task.shape.iter().map(|shape| format!("shape {shape}; ")));
+        let success = markdown::bullets(&task.success);
+        out += &format!("baseline {}. Done when:\n{success}", task.baseline);
     }
-    let assumed = decision
-        .assumed
-        .iter()
-        .map(|(name, value)| format!("{name}={}", text::plain(value)));
+    let assumed =
+        (decision.assumed.iter()).map(|(name, own)| format!("{name}={}", text::plain(own)));
     for (label, items) in [
-        ("Assumed", assumed.collect::<Vec<_>>()),
+        ("Assumed", assumed.collect()),
         ("Other facts lead to", decision.alternatives.clone()),
         ("Start from the lane", Vec::from_iter(decision.lane.clone())),
     ] {
@@ -165,21 +121,14 @@ fn decision_markdown(reply: &Reply, decision: &Decision) -> String {
             out += &format!("\n{label}: {}.", items.join(", "));
         }
     }
-    let first_skill = decision.skills.first().map(|skill| &skill.id);
-    let pages: Vec<&str> = reply
-        .pages
-        .first()
-        .into_iter()
-        .chain(first_skill)
-        .map(String::as_str)
-        .collect();
-    let lane = decision
-        .lane
-        .as_ref()
-        .map(|lane| match lane.starts_with(measurements::PROBE_PREFIX) {
-            true => format!("; run_kernel name={lane} shows the effect on this card"),
-            false => format!("; list_kernels name={lane}"),
-        })
-        .unwrap_or_default();
-    out + &format!("\n\nNext: get_page {}{lane}", pages.join(", then "))
+    let mut pages = Vec::from_iter(route.pages.first().cloned());
+    pages.extend(decision.skills.first().map(|skill| skill.id.clone()));
+    out += &format!("\n\nNext: get_page {}", pages.join(", then "));
+    match &decision.lane {
+        Some(lane) if lane.starts_with(PROBE_PREFIX) => {
+            format!("{out}; run_kernel name={lane} shows the effect on this card")
+        }
+        Some(lane) => format!("{out}; list_kernels name={lane}"),
+        None => out,
+    }
 }

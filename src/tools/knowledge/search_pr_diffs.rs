@@ -1,16 +1,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
-use crate::knowledge::diffs::{Match, Terms};
-use crate::knowledge::evidence::Provenance;
-use crate::knowledge::{Filters, Located};
+use crate::error::Result;
+use crate::knowledge::diffs::{self, Hit, Terms};
+use crate::knowledge::query::Filters;
 use crate::task::Task;
 use crate::tools::markdown::{self, count};
 use crate::tools::{App, Tool, arguments};
 
-const MOST_TERMS: usize = 32;
-const MATCHES_EACH: usize = 3;
 const NO_DIFFS: &str = "No pull-request diffs are mounted. This command brings about 3,650, from vLLM, SGLang, CUTLASS, \
     FlashInfer and others:\n\n    warpsmith corpus add kernel-pilot https://github.com/BBuf/kernel-pilot\n\n\
     `warpsmith corpus import NAME REPO RANGE` makes them from any git repository.";
@@ -42,7 +39,7 @@ pub struct Request {
     offset: usize,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 pub struct Reply {
     /// Pull requests that match.
     total: usize,
@@ -54,22 +51,6 @@ pub struct Reply {
     hint: Option<&'static str>,
 }
 
-#[derive(Serialize)]
-struct Hit {
-    id: String,
-    corpus: String,
-    title: String,
-    repo: Option<String>,
-    url: Option<String>,
-    /// The diff, in its corpus.
-    path: String,
-    matching_lines: usize,
-    matches: Vec<Match>,
-    also_in: Vec<String>,
-    #[serde(flatten)]
-    provenance: Provenance,
-}
-
 impl Tool for SearchPrDiffs {
     const NAME: &str = "search_pr_diffs";
     const DESCRIPTION: &str = "Find the pull requests whose diffs hold some literal terms, to see how real \
@@ -79,62 +60,31 @@ impl Tool for SearchPrDiffs {
     type Request = Request;
     type Reply = Reply;
 
-    fn run(app: &App, mut request: Request, task: &Task) -> Result<Reply> {
-        arguments::check_query(
-            "terms",
-            &request.terms.concat(),
-            app.config.limits.query_bytes,
-        )?;
-        request.terms.retain(|term| !term.trim().is_empty());
-        if !(1..=MOST_TERMS).contains(&request.terms.len())
-            || request.terms.iter().any(|term| term.contains('\n'))
-        {
-            return Err(Error::bad_input(format!(
-                "`terms` must hold from 1 to {MOST_TERMS} terms, each on one line"
-            )));
-        }
+    fn run(app: &App, request: Request, task: &Task) -> Result<Reply> {
+        let most_bytes = app.config.limits.query_bytes;
+        arguments::check_query("terms", &request.terms.concat(), most_bytes)?;
+        let terms = Terms::new(request.terms, request.any)?;
         let mut window = arguments::window(request.offset, request.limit, 10)?;
         let lines = request.max_lines.unwrap_or(usize::MAX);
         window.end = window.end.min(window.start.saturating_add(lines));
-        let library = app.library(task)?;
-        if library.corpora.len() == 1 {
-            return Ok(Reply {
-                hint: Some(NO_DIFFS),
-                ..Reply::default()
-            });
-        }
         let filters = Filters {
-            repo: request.repo.as_deref(),
-            corpus: request.corpus.as_deref(),
-            architecture: request.architecture.as_deref(),
+            repo: request.repo,
+            corpus: request.corpus,
+            architecture: request.architecture,
             ..Filters::default()
         };
-        let terms = Terms {
-            terms: &request.terms,
-            any: request.any,
-        };
-        let found = library.search_diffs(&terms, &filters, window.clone(), MATCHES_EACH, task)?;
-        let is_filtered =
-            filters.narrows_pages() || (filters.architecture.is_some() && !filters.is_for_amd());
+        let library = app.library(task)?;
+        let mut found = diffs::search(&library, &terms, &filters, window.clone(), task)?;
         let each = lines / found.hits.len().max(1);
-        let hits = found.hits.into_iter().map(|hit| Hit {
-            id: hit.page.handle(),
-            corpus: hit.page.corpus.name.clone(),
-            title: hit.page.entry.title.clone(),
-            repo: hit.page.entry.repo.clone(),
-            url: hit.page.entry.url.clone(),
-            path: hit.diff,
-            matching_lines: hit.matching_lines,
-            matches: hit.matches.into_iter().take(each).collect(),
-            also_in: hit.twins.iter().map(Located::handle).collect(),
-            provenance: hit.page.provenance(filters.is_for_amd()),
-        });
+        (found.hits.iter_mut()).for_each(|hit| hit.matches.truncate(each));
+        let by_architecture = filters.architecture.is_some() && !filters.is_for_amd();
+        let is_filtered = library.corpora.len() > 1 && (filters.narrows_pages() || by_architecture);
         Ok(Reply {
             total: found.total,
             searched: found.searched,
             offset: window.start,
             next_offset: (window.end < found.total).then_some(window.end),
-            hits: hits.collect(),
+            hits: found.hits,
             hint: (found.searched == 0).then_some(if is_filtered { NONE_PASSES } else { NO_DIFFS }),
         })
     }
@@ -143,45 +93,26 @@ impl Tool for SearchPrDiffs {
         if let Some(hint) = reply.hint {
             return hint.to_owned();
         }
-        let mut out = format!(
-            "{} in {}.\n",
-            count(reply.total, "pull request"),
-            count(reply.searched, "diff")
-        );
-        let shown = markdown::push_fitting(&mut out, reply.hits.iter().map(Hit::markdown), budget);
-        out += &markdown::more(reply.offset, shown, reply.total);
-        out + &match reply.hits.first() {
-            Some(hit) => format!(
-                "\nNext: get_page {}, file=diff, offset={}",
-                hit.id,
-                hit.matches.first().map_or(0, |found| found.offset)
-            ),
-            None if reply.total > 0 => {
-                "\nNext: repeat with a lower offset or a higher limit".to_owned()
+        let total = count(reply.total, "pull request");
+        let mut out = format!("{total} in {}.\n", count(reply.searched, "diff"));
+        let shown = markdown::push_fitting(&mut out, reply.hits.iter().map(entry), budget);
+        let next = match reply.hits.first() {
+            Some(hit) => {
+                let offset = hit.matches.first().map_or(0, |found| found.offset);
+                &format!("get_page {}, file=diff, offset={offset}", hit.id)
             }
-            None => {
-                "\nNext: search_pr_diffs with `any` or fewer terms, or grep_upstream".to_owned()
-            }
-        }
+            None if reply.total > 0 => "repeat with a lower offset or a higher limit",
+            None => "search_pr_diffs with `any` or fewer terms, or grep_upstream",
+        };
+        out + &markdown::more(reply.offset, shown, reply.total) + "\nNext: " + next
     }
 }
 
-impl Hit {
-    fn markdown(&self) -> String {
-        let lines = (self.matches.iter()).map(|found| {
-            format!(
-                "{} {}\n{}: {}\n",
-                found.file, found.hunk, found.line, found.text
-            )
-        });
-        format!(
-            "\n**{}**{}: {} ({})\n{}\n{}",
-            self.id,
-            self.provenance.remark(),
-            self.title,
-            count(self.matching_lines, "line"),
-            self.provenance.brief(),
-            markdown::fence("", &lines.collect::<String>())
-        )
-    }
+fn entry(hit: &Hit) -> String {
+    let lines = hit.matches.iter();
+    let lines = lines.map(|own| format!("{} {}\n{}: {}\n", own.file, own.hunk, own.line, own.text));
+    let (id, remark, cited) = (&hit.id, hit.provenance.remark(), hit.provenance.brief());
+    let (title, total) = (&hit.title, count(hit.matching_lines, "line"));
+    let code = markdown::fence("", &lines.collect::<String>());
+    format!("\n**{id}**{remark}: {title} ({total})\n{cited}\n{code}")
 }

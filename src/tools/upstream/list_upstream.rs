@@ -1,9 +1,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::task::Task;
-use crate::text;
 use crate::tools::{App, Tool, markdown};
 use crate::upstream::{Map, Repo, Topic};
 
@@ -37,55 +36,25 @@ impl Tool for ListUpstream {
     type Reply = Reply;
 
     fn run(app: &App, request: Request, _: &Task) -> Result<Reply> {
-        let map = Map::load(&app.config)?;
-        let (mut repos, mut topics) = (map.repos.clone(), map.topics.clone());
-        if let Some(name) = &request.topic {
-            let topic = map.topic(name)?;
-            (repos, topics) = (map.repos_of(topic).cloned().collect(), vec![topic.clone()]);
-        }
-        if let Some(tag) = &request.tag {
-            let same = |other: &String| text::squash(other) == text::squash(tag);
-            let known = || {
-                let of_topics = map.topics.iter().flat_map(|topic| &topic.tags);
-                map.repos
-                    .iter()
-                    .flat_map(|repo| &repo.tags)
-                    .chain(of_topics)
-            };
-            if !known().any(same) {
-                return Err(Error::unknown("tag", tag, known()));
-            }
-            repos.retain(|repo| repo.tags.iter().any(same));
-            topics.retain(|topic| request.topic.is_some() || topic.tags.iter().any(same));
-        }
+        let (topic, tag) = (request.topic.as_deref(), request.tag.as_deref());
+        let map = Map::load(&app.config)?.narrowed(topic, tag)?;
         Ok(Reply {
-            total: repos.len(),
+            total: map.repos.len(),
             offset: request.offset,
-            repos: repos.into_iter().skip(request.offset).collect(),
-            topics,
+            repos: map.repos.into_iter().skip(request.offset).collect(),
+            topics: map.topics,
         })
     }
 
     fn markdown(reply: &Reply, budget: usize) -> String {
-        let topics: Vec<&str> = reply.topics.iter().map(|topic| topic.id.as_str()).collect();
-        let topics = if topics.is_empty() {
-            "none".to_owned()
-        } else {
-            topics.join(", ")
-        };
+        let topics = Vec::from_iter(reply.topics.iter().map(|topic| &*topic.id)).join(", ");
+        let topics = if topics.is_empty() { "none" } else { &topics };
         let mut out = format!("Repositories: {}. Topics: {topics}.\n\n", reply.total);
         let entries = reply.repos.iter().map(|repo| {
-            let about = if repo.description.is_empty() {
-                &repo.name
-            } else {
-                &repo.description
-            };
-            format!(
-                "- **{}** ({}): {about} [{}]\n",
-                repo.id,
-                repo.shown_url(),
-                repo.tags.join(", ")
-            )
+            let about = Some(&repo.description).filter(|about| !about.is_empty());
+            let (about, tags) = (about.unwrap_or(&repo.name), repo.tags.join(", "));
+            let (id, url) = (&repo.id, repo.shown_url());
+            format!("- **{id}** ({url}): {about} [{tags}]\n")
         });
         let shown = markdown::push_fitting(&mut out, entries, budget);
         out + &markdown::more(reply.offset, shown, reply.total)

@@ -1,14 +1,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::grep_upstream;
-use crate::error::{Error, Result};
-use crate::knowledge::evidence::Provenance;
+use crate::error::Result;
+use crate::files;
+use crate::provenance::Provenance;
 use crate::task::Task;
 use crate::tools::excerpt::Excerpt;
 use crate::tools::{App, Effect, Tool, markdown};
 use crate::upstream::{self, Map};
-use crate::{files, text};
 
 pub struct ReadUpstream;
 
@@ -49,31 +48,12 @@ impl Tool for ReadUpstream {
         let path = files::relative_path(&request.path, "the repository")?;
         let repo = Map::load(&app.config)?.repo(&request.repo, &app.config.upstream_hosts)?;
         let snapshot = upstream::open(&repo, false, &app.config, task)?;
-        let content = match snapshot.files.iter().find(|file| file.path == path) {
-            Some(file) => (snapshot.text(file)?).ok_or_else(|| {
-                Error::bad_input(format!(
-                    "{} is binary, huge, or absent from this copy",
-                    text::quote(&path)
-                ))
-            })?,
-            None if snapshot.entries(&path).is_empty() => {
-                let paths = snapshot.files.iter().map(|file| &file.path);
-                let context = format!("{} (symlinks are not followed)", repo.id);
-                return Err(Error::unknown("path", &path, paths).context(context));
-            }
-            None => snapshot.entries(&path).join("\n"),
-        };
+        let content = snapshot.read(&path)?;
         let budget = app.config.limits.reply_bytes;
         let excerpt = Excerpt::of(&content, request.start_line, request.end_line, budget)?;
         Ok(Reply {
-            url: grep_upstream::link(&repo, &snapshot, &path, excerpt.start_line),
-            provenance: grep_upstream::provenance(
-                &repo,
-                &snapshot,
-                &path,
-                excerpt.start_line,
-                false,
-            ),
+            url: snapshot.permalink(&path, excerpt.start_line),
+            provenance: snapshot.provenance(&path, excerpt.start_line, false),
             commit: snapshot.commit.clone(),
             repo: repo.id,
             path,
@@ -82,24 +62,15 @@ impl Tool for ReadUpstream {
     }
 
     fn markdown(reply: &Reply, _: usize) -> String {
-        let Excerpt {
-            start_line,
-            end_line,
-            total_lines,
-            ..
-        } = reply.excerpt;
-        let (repo, path) = (&reply.repo, &reply.path);
-        let mut out = format!(
-            "{repo}: {path}, lines {start_line}-{end_line} of {total_lines}{}\n{}\n",
-            reply.provenance.remark(),
-            reply.url
-        );
-        out += &markdown::fence("", &reply.excerpt.numbered());
-        out.extend(reply.excerpt.next_line.map(|line| {
-            format!(
-                "\nThere is more. Next: read_upstream repo={repo} path={path} start_line={line}"
-            )
-        }));
+        let (repo, path, lines) = (&reply.repo, &reply.path, &reply.excerpt);
+        let (start, end, total) = (lines.start_line, lines.end_line, lines.total_lines);
+        let (remark, url) = (reply.provenance.remark(), &reply.url);
+        let mut out = format!("{repo}: {path}, lines {start}-{end} of {total}{remark}\n{url}\n");
+        out += &markdown::fence("", &lines.numbered());
+        if let Some(line) = lines.next_line {
+            out += "\nThere is more. ";
+            out += &format!("Next: read_upstream repo={repo} path={path} start_line={line}");
+        }
         out
     }
 }

@@ -10,14 +10,11 @@ use self::imports::Crate;
 /// The imports of modules whose names start like this are not checked yet.
 const LEFT_OUT: &[&str] = &[
     "commands/validate/",
-    "config",
     "error",
     "exec/",
-    "knowledge/",
     "lab/",
     "mcp/",
     "tools/profile_kernel/",
-    "upstream/",
 ];
 
 /// For each module, the siblings that it uses, each with an example.

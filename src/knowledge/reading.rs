@@ -1,0 +1,81 @@
+//! Opens a page, and picks the text that a reader asked for.
+
+use std::sync::Arc;
+
+use super::corpus::bundles::Bundle;
+use super::corpus::page::Page;
+use super::corpus::yaml;
+use super::index::library::{Library, Located};
+use crate::error::{Error, Result};
+use crate::text;
+
+pub struct Wanted<'a> {
+    /// It may end in `#SECTION`.
+    pub id: &'a str,
+    pub section: Option<&'a str>,
+    /// A file of the page's bundle, or `.` for the list of them.
+    pub file: Option<&'a str>,
+    pub frontmatter_only: bool,
+    /// Follow the body with every text file of the bundle.
+    pub include_code: bool,
+}
+
+pub struct Opened<'a> {
+    pub located: Located<'a>,
+    pub page: Arc<Page>,
+    pub bundle: Option<Bundle>,
+    /// The full names of what was asked for.
+    pub section: Option<String>,
+    pub file: Option<String>,
+    pub text: String,
+}
+
+pub fn open<'a>(library: &'a Library, wanted: &Wanted) -> Result<Opened<'a>> {
+    let (located, anchor) = match (library.find(wanted.id.trim()), wanted.id.split_once('#')) {
+        (Err(_), Some((id, anchor))) => (library.find(id.trim())?, Some(anchor)),
+        (found, _) => (found?, None),
+    };
+    let Located { entry, corpus, .. } = located;
+    let (page, bundle) = (located.read()?, Bundle::of(entry, corpus));
+    let (mut section, mut file) = (None, wanted.file.map(str::to_owned));
+    let text = match (wanted.section.or(anchor), wanted.file, &bundle) {
+        (Some(_), Some(_), _) => {
+            return Err(Error::bad_input("give `section` or `file`, not both"));
+        }
+        (Some(name), None, _) => {
+            let (heading, range) = page.section(name)?;
+            section = Some(heading.title.clone());
+            page.body[range].to_owned()
+        }
+        (None, Some("."), Some(bundle)) => bundle.listing(),
+        (None, Some(name), Some(bundle)) => {
+            let found = bundle.find(name)?;
+            file = Some(found.path.clone());
+            bundle.text(found, corpus)?
+        }
+        (None, Some(_), None) => {
+            let why = match entry.bundle(corpus) {
+                Some(folder) => format!("'s bundle, {folder}, is not in this copy of the corpus"),
+                None => " has no bundle".to_owned(),
+            };
+            return Err(Error::bad_input(entry.id.clone() + &why));
+        }
+        _ if wanted.frontmatter_only => yaml::write(&page.frontmatter),
+        (None, None, Some(bundle)) if wanted.include_code => {
+            let files = bundle.files.iter().filter_map(|file| {
+                let code = text::fence("", &bundle.text(file, corpus).ok()?);
+                Some(format!("\n## {}\n\n{code}", file.path))
+            });
+            page.body.clone() + &files.collect::<String>()
+        }
+        _ => page.body.clone(),
+    };
+    Ok(Opened {
+        located,
+        page,
+        bundle,
+        section,
+        file,
+        text,
+    })
+}
