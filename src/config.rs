@@ -5,6 +5,7 @@ mod limits;
 
 use std::path::{Path, PathBuf};
 
+use clap::Args;
 use etcetera::BaseStrategy;
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -55,34 +56,68 @@ pub struct Mount {
     pub remembered: bool,
 }
 
-/// Settings as the operator wrote them. The keys of the file are the names of the flags.
-#[derive(Debug, Default, Deserialize)]
+// Settings as the operator wrote them, as flags or as the keys of the file. Doc comments here are
+// the command line's help.
+#[derive(Debug, Default, Args, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
+    #[arg(long, value_name = "DIR")]
+    #[arg(help = "Keep all state under this folder [env: WARPSMITH_HOME]")]
     pub home: Option<PathBuf>,
+    #[arg(skip)]
     pub corpus: IndexMap<String, CorpusSetting>,
+    /// Add a registry of lanes; repeatable
+    #[arg(long, value_name = "FILE")]
     pub registry: Vec<PathBuf>,
+    /// Add a repository map; repeatable
+    #[arg(long, value_name = "FILE")]
     #[serde(alias = "upstream-index")]
     pub upstream_index: Vec<PathBuf>,
+    /// Clone owner/name from this host, not GitHub; "" allows none
+    #[arg(long, value_name = "URL")]
     #[serde(alias = "upstream-host")]
     pub upstream_host: Option<Vec<String>>,
+    /// The folder under which a `path` argument must lie
+    #[arg(long, value_name = "DIR")]
     pub workspace: Option<PathBuf>,
+    /// A header folder for every compile; repeatable
+    #[arg(long, value_name = "DIR")]
     pub include: Vec<PathBuf>,
+    /// Use this nvcc
+    #[arg(long, value_name = "PATH")]
     pub nvcc: Option<PathBuf>,
+    /// Use this hipcc
+    #[arg(long, value_name = "PATH")]
     pub hipcc: Option<PathBuf>,
+    /// Run Triton and PyTorch code with this interpreter
+    #[arg(long, value_name = "PATH")]
     pub python: Option<PathBuf>,
-    #[serde(alias = "no-sandbox")]
-    pub no_sandbox: bool,
-    #[serde(alias = "no-cupti")]
-    pub no_cupti: bool,
-    #[serde(alias = "allow-read")]
-    pub allow_read: Vec<PathBuf>,
-    #[serde(alias = "allow-sockets")]
-    pub allow_sockets: bool,
+    /// Use these cards, by number or UUID: 0,2
+    #[arg(long, value_name = "LIST")]
     #[serde(deserialize_with = "executor::card_names")]
     pub gpus: Vec<String>,
+    /// Where GPU work runs: local or slurm
+    #[arg(long, value_name = "KIND")]
     pub executor: Option<String>,
+    /// Let code read this folder or file too, hidden files included; repeatable
+    #[arg(long, value_name = "DIR")]
+    #[serde(alias = "allow-read")]
+    pub allow_read: Vec<PathBuf>,
+    /// Profile even where the program could reach other programs' sockets
+    #[arg(long)]
+    #[serde(alias = "allow-sockets")]
+    pub allow_sockets: bool,
+    /// Run compilers and kernels with all of your rights
+    #[arg(long)]
+    #[serde(alias = "no-sandbox")]
+    pub no_sandbox: bool,
+    /// Time kernels by CUDA events, even where CUPTI is installed
+    #[arg(long)]
+    #[serde(alias = "no-cupti")]
+    pub no_cupti: bool,
+    #[arg(skip)]
     pub slurm: Slurm,
+    #[arg(skip)]
     pub limits: Limits,
 }
 

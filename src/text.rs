@@ -7,7 +7,7 @@ use regex::Regex;
 use sha2::{Digest, Sha256};
 
 /// Decodes a text file however it was saved: with a byte-order mark, in UTF-16, with CRLF, or
-/// with CR alone. Among other line ends a lone CR is content, as it is to git.
+/// with CR alone. In a file that has any LF, a lone CR is kept, as git keeps it.
 ///
 /// Bytes that are not UTF-8 become U+FFFD. That suits code, where they are in comments.
 pub fn decode(bytes: &[u8]) -> String {
@@ -32,8 +32,7 @@ fn with_plain_line_ends(text: &str) -> String {
 /// Someone else's name or title, made fit for any place in a reply: it is one line, and where it
 /// starts a line it is neither a heading nor the reply's advice.
 pub fn one_line(text: &str) -> String {
-    static COLOUR: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("a fixed pattern"));
+    static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;?]*[A-Za-z]"));
     let bare = text.contains('\x1b').then(|| COLOUR.replace_all(text, ""));
     let text = bare.as_deref().unwrap_or(text);
     let is_gap = |c: char| c.is_whitespace() || is_unprintable(c);
@@ -74,8 +73,7 @@ pub fn squash(name: &str) -> String {
 
 /// The longest prefix that fits in `max_bytes`.
 pub fn prefix(text: &str, max_bytes: usize) -> &str {
-    let end = (0..=max_bytes.min(text.len())).rfind(|&at| text.is_char_boundary(at));
-    &text[..end.unwrap_or(0)]
+    &text[..text.floor_char_boundary(max_bytes)]
 }
 
 /// The longest prefix that fits in `max_bytes` and, if one does, ends a line.
@@ -112,14 +110,11 @@ pub fn fence(language: &str, code: &str) -> String {
 /// About `max_bytes` of a line, with the bytes `place` among them.
 pub fn around(line: &str, place: std::ops::Range<usize>, max_bytes: usize) -> String {
     let start = match place.end > max_bytes {
-        true => prefix(line, place.start.saturating_sub(max_bytes / 3)).len(),
+        true => line.floor_char_boundary(place.start.saturating_sub(max_bytes / 3)),
         false => 0,
     };
-    format!(
-        "{}{}",
-        if start > 0 { "…" } else { "" },
-        clip(&line[start..], max_bytes)
-    )
+    let cut = if start > 0 { "…" } else { "" };
+    cut.to_owned() + &clip(&line[start..], max_bytes)
 }
 
 /// Keeps the start and the end of long text, and says how much is missing between them.
@@ -128,7 +123,7 @@ pub fn head_and_tail(text: &str, max_bytes: usize) -> String {
         return text.to_owned();
     }
     let head = whole_lines(text, max_bytes / 2);
-    let tail = &text[prefix(text, text.len() - max_bytes / 2).len()..];
+    let tail = &text[text.floor_char_boundary(text.len() - max_bytes / 2)..];
     let missing = text.len() - head.len() - tail.len();
     format!("{head}\n[{missing} bytes left out]\n{tail}")
 }
@@ -158,13 +153,6 @@ pub fn suggest<S: AsRef<str>>(given: &str, valid: impl IntoIterator<Item = S>) -
     }
 }
 
-/// `BYTES` bytes from the system's secure generator.
-pub fn random_hex<const BYTES: usize>() -> crate::error::Result<String> {
-    let mut bytes = [0; BYTES];
-    getrandom::fill(&mut bytes).map_err(crate::error::Error::internal)?;
-    Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
-}
-
 /// A hash of a sequence of byte strings, short enough for a folder name.
 pub fn digest<B: AsRef<[u8]>>(parts: impl IntoIterator<Item = B>) -> String {
     let mut hasher = Sha256::new();
@@ -172,11 +160,16 @@ pub fn digest<B: AsRef<[u8]>>(parts: impl IntoIterator<Item = B>) -> String {
         hasher.update((part.as_ref().len() as u64).to_le_bytes());
         hasher.update(part);
     }
-    let hash = hasher.finalize();
-    hash[..12]
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    hex(&hasher.finalize()[..12])
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// A regular expression that is written in the code, and so known to be valid.
+pub fn pattern(fixed: &str) -> Regex {
+    Regex::new(fixed).expect("a fixed pattern")
 }
 
 /// A JSON value as a person would write it: a string has no quotes.

@@ -1,12 +1,12 @@
-//! Numbers, sizes and names as people type them. What has one meaning is taken, and for the rest
-//! the error is a clause that names the cause.
+//! Numbers, sizes and names as people type them. Any spelling with only one meaning is accepted.
+//! An error is a clause that gives the cause, such as "it is negative".
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::de::{Deserialize, Deserializer, Error};
 
-use crate::text;
+use crate::text::{self, pattern};
 
 type Parsed<T> = Result<T, String>;
 
@@ -18,7 +18,7 @@ static GROUPED: LazyLock<Regex> =
 static DECIMAL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^\+?(?:[0-9]+(?:_[0-9]+)*(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$")
 });
-/// One in English, and a thousand in German.
+/// `1.000` is one in English, and a thousand in German.
 static POINT_OR_THOUSANDS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[1-9][0-9]{0,2}\.000$"));
 static SPACED_OPERATOR: LazyLock<Regex> = LazyLock::new(|| pattern(r" *(\^|\*\*|<<) *"));
 static LIST_GAP: LazyLock<Regex> = LazyLock::new(|| pattern(r"\s*,\s+|\s*;\s*|\s+"));
@@ -168,10 +168,6 @@ fn without_brackets(written: &str) -> &str {
         inside = inner.trim();
     }
     inside
-}
-
-fn pattern(fixed: &str) -> Regex {
-    Regex::new(fixed).expect("a fixed pattern")
 }
 
 #[cfg(test)]

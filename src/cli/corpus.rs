@@ -5,7 +5,8 @@ use std::path::Path;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Value, json};
 
-use super::{status_line, write_line};
+use super::output::write_line;
+use super::status_line;
 use crate::commands::corpus::{self, ImportRequest, Listed};
 use crate::error::Result;
 use crate::knowledge::import::Summary;

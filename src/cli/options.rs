@@ -1,159 +1,132 @@
 //! The options that every subcommand takes, before or after its name.
 
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::path::PathBuf;
 
-use clap::{Arg, ArgAction, ArgMatches};
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, ArgMatches, CommandFactory, Parser};
 
 use super::script_flags::ROOT_VARIABLES;
 use crate::config::{Config, CorpusSetting, Settings};
 use crate::error::{Error, Result};
+use crate::tools::Format;
 
-const OPTIONS: [(&str, &str, &str); 15] = [
-    (
-        "home",
-        "DIR",
-        "Keep all state under this folder [env: WARPSMITH_HOME]",
-    ),
-    (
-        "config",
-        "FILE",
-        "Read this TOML file instead of the usual config.toml",
-    ),
-    (
-        "corpus",
-        "NAME=DIR",
-        "Mount a corpus; repeatable. A NAME alone filters `query`",
-    ),
-    (
-        "local-corpus",
-        "NAME=DIR",
-        "Mount a corpus of your own source, which DCU work ranks first",
-    ),
-    ("registry", "FILE", "Add a registry of lanes; repeatable"),
-    ("upstream-index", "FILE", "Add a repository map; repeatable"),
-    (
-        "upstream-host",
-        "URL",
-        "Clone owner/name from this host, not GitHub; \"\" allows none",
-    ),
-    (
-        "workspace",
-        "DIR",
-        "The folder under which a `path` argument must lie",
-    ),
-    (
-        "include",
-        "DIR",
-        "A header folder for every compile; repeatable",
-    ),
-    ("nvcc", "PATH", "Use this nvcc"),
-    ("hipcc", "PATH", "Use this hipcc"),
-    (
-        "python",
-        "PATH",
-        "Run Triton and PyTorch code with this interpreter",
-    ),
-    ("gpus", "LIST", "Use these cards, by number or UUID: 0,2"),
-    ("executor", "KIND", "Where GPU work runs: local or slurm"),
-    (
-        "allow-read",
-        "DIR",
-        "Let code read this folder or file too, hidden files included; repeatable",
-    ),
-];
-
-const SWITCHES: [(&str, &str); 3] = [
-    (
-        "allow-sockets",
-        "Profile even where the program could reach other programs' sockets",
-    ),
-    (
-        "no-sandbox",
-        "Run compilers and kernels with all of your rights",
-    ),
-    (
-        "no-cupti",
-        "Time kernels by CUDA events, even where CUPTI is installed",
-    ),
-];
-
-pub fn arguments() -> impl Iterator<Item = Arg> {
-    let valued = OPTIONS.map(|(name, value, help)| {
-        Arg::new(name)
-            .long(name)
-            .value_name(value)
-            .help(help)
-            .action(ArgAction::Append)
-    });
-    let switches = SWITCHES.map(|(name, help)| {
-        Arg::new(name)
-            .long(name)
-            .help(help)
-            .action(ArgAction::SetTrue)
-    });
-    valued
-        .into_iter()
-        .chain(switches)
-        .map(|option| option.help_heading("Settings"))
+#[derive(Parser)]
+#[command(
+    no_binary_name = true,
+    args_override_self = true,
+    next_help_heading = "Settings"
+)]
+struct Shared {
+    #[command(flatten)]
+    settings: Settings,
+    /// Read this TOML file instead of the usual config.toml
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Mount a corpus; repeatable. A NAME alone filters `query`
+    #[arg(long, value_name = "NAME=DIR")]
+    corpus: Vec<String>,
+    /// Mount a corpus of your own source, which DCU work ranks first
+    #[arg(long, value_name = "NAME=DIR")]
+    local_corpus: Vec<String>,
+    /// Print JSON
+    #[arg(long, help_heading = None::<&str>)]
+    json: bool,
 }
 
-pub fn config(levels: &[&ArgMatches]) -> Result<Config> {
-    let paths = |name| values(levels, name).map(PathBuf::from).collect::<Vec<_>>();
-    let switch = |name| levels.iter().any(|level| level.get_flag(name));
-    let from_env = std::env::var_os("WARPSMITH_HOME").filter(|home| !home.is_empty());
-    let variables = ROOT_VARIABLES.into_iter().filter_map(|(variable, name)| {
-        let folder = std::env::var_os(variable).filter(|folder| !folder.is_empty())?;
-        Some((name.to_owned(), CorpusSetting::Folder(folder.into())))
-    });
-    if values(levels, "local-corpus").any(|mount| !mount.contains('=')) {
-        return Err(Error::bad_input("--local-corpus takes NAME=DIR"));
-    }
-    let mounts = [("corpus", false), ("local-corpus", true)]
-        .into_iter()
-        .flat_map(|(flag, local)| {
-            let pairs = values(levels, flag).filter_map(|mount| mount.split_once('='));
-            pairs.map(move |(name, path)| {
-                (
-                    name.to_owned(),
-                    CorpusSetting::Table {
-                        path: path.into(),
-                        local,
-                    },
-                )
-            })
-        });
-    let hosts: Vec<String> = values(levels, "upstream-host").cloned().collect();
-    let flags = Settings {
-        home: paths("home").pop().or(from_env.map(PathBuf::from)),
-        corpus: variables.chain(mounts).collect(),
-        registry: paths("registry"),
-        upstream_index: paths("upstream-index"),
-        upstream_host: (!hosts.is_empty()).then_some(hosts),
-        workspace: paths("workspace").pop(),
-        include: paths("include"),
-        nvcc: paths("nvcc").pop(),
-        hipcc: paths("hipcc").pop(),
-        python: paths("python").pop(),
-        no_sandbox: switch("no-sandbox"),
-        no_cupti: switch("no-cupti"),
-        allow_read: paths("allow-read"),
-        allow_sockets: switch("allow-sockets"),
-        gpus: values(levels, "gpus").cloned().collect(),
-        executor: values(levels, "executor").last().cloned(),
-        ..Settings::default()
+/// The shared options, gathered from the environment and from every level of the command line.
+pub struct Given {
+    /// Each use of a setting, in order. A switch has no value.
+    pub settings: Vec<(Arg, Option<OsString>)>,
+    pub format: Format,
+}
+
+pub fn arguments() -> Vec<Arg> {
+    let repeatable = |option: &Arg| match option.get_action() {
+        ArgAction::Set => option.clone().action(ArgAction::Append),
+        _ => option.clone(),
     };
-    Config::load(flags, values(levels, "config").last().map(Path::new))
+    Shared::command().get_arguments().map(repeatable).collect()
 }
 
-/// The `--corpus NAME` that mounts nothing, and so is `query`'s filter of the same name.
-pub fn corpus_filter<'a>(levels: &'a [&'a ArgMatches]) -> Option<&'a String> {
-    values(levels, "corpus")
-        .filter(|value| !value.contains('='))
-        .last()
+impl Given {
+    pub fn new(matches: &ArgMatches) -> Self {
+        let levels = || std::iter::successors(Some(matches), |level| Some(level.subcommand()?.1));
+        let mut settings = Vec::new();
+        for option in arguments()
+            .iter()
+            .filter(|option| option.get_id() != "json")
+        {
+            let id = option.get_id().as_str();
+            let typed = levels().filter(|l| l.value_source(id) == Some(ValueSource::CommandLine));
+            let typed: Vec<_> = typed
+                .filter_map(|level| level.get_raw(id))
+                .flatten()
+                .collect();
+            let variables = from_environment(id, !typed.is_empty());
+            for value in variables
+                .into_iter()
+                .chain(typed.into_iter().map(Into::into))
+            {
+                let value = option.get_action().takes_values().then_some(value);
+                settings.push((option.clone(), value));
+            }
+        }
+        let asks_for_json = |level: &ArgMatches| {
+            let named = level.try_get_one::<String>("format").ok().flatten();
+            level.get_flag("json") || named.is_some_and(|format| format == "json")
+        };
+        let format = match levels().any(asks_for_json) {
+            true => Format::Json,
+            false => Format::Markdown,
+        };
+        Self { settings, format }
+    }
+
+    pub fn config(&self) -> Result<Config> {
+        let mut shared = self.parse()?;
+        if shared.local_corpus.iter().any(|mount| !mount.contains('=')) {
+            return Err(Error::bad_input("--local-corpus takes NAME=DIR"));
+        }
+        for (mounts, local) in [(&shared.corpus, false), (&shared.local_corpus, true)] {
+            for (name, path) in mounts.iter().filter_map(|mount| mount.split_once('=')) {
+                let (name, path) = (name.to_owned(), path.into());
+                (shared.settings.corpus).insert(name, CorpusSetting::Table { path, local });
+            }
+        }
+        Config::load(shared.settings, shared.config.as_deref())
+    }
+
+    /// The `--corpus NAME` that mounts nothing, and so is `query`'s filter of the same name.
+    pub fn corpus_filter(&self) -> Result<Option<String>> {
+        let mut values = self.parse()?.corpus.into_iter();
+        Ok(values.rfind(|value| !value.contains('=')))
+    }
+
+    fn parse(&self) -> Result<Shared> {
+        let words = self.settings.iter().map(|(option, value)| {
+            let flag = OsString::from(flag(option));
+            let value = value.iter().flat_map(|value| ["=".into(), value.clone()]);
+            OsString::from_iter([flag].into_iter().chain(value))
+        });
+        Shared::try_parse_from(words).map_err(|error| Error::bad_input(error.to_string()))
+    }
 }
 
-pub fn values<'a>(levels: &'a [&'a ArgMatches], name: &'a str) -> impl Iterator<Item = &'a String> {
-    levels
-        .iter()
-        .flat_map(move |level| level.get_many(name).into_iter().flatten())
+pub fn flag(option: &Arg) -> String {
+    format!("--{}", option.get_long().unwrap_or_default())
+}
+
+/// The values that variables give an option.
+fn from_environment(option: &str, is_typed: bool) -> Vec<OsString> {
+    let variables = match option {
+        "home" if !is_typed => vec![("WARPSMITH_HOME", String::new())],
+        "corpus" => Vec::from(ROOT_VARIABLES.map(|(key, name)| (key, format!("{name}=")))),
+        _ => Vec::new(),
+    };
+    let values = variables.into_iter().filter_map(|(key, start)| {
+        let folder = std::env::var_os(key).filter(|folder| !folder.is_empty())?;
+        Some(OsString::from_iter([start.into(), folder]))
+    });
+    values.collect()
 }

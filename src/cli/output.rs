@@ -4,11 +4,45 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
+use std::process::ExitCode;
 use std::sync::OnceLock;
 
+use serde::Serialize;
+
+use crate::error::{Error, Kind, Result};
 use crate::text;
+use crate::tools::{Answer, Format};
+
+/// The command did its work, and a kernel or a check failed.
+pub const FAILED: u8 = 1;
+const MACHINE_FAILED: u8 = 4;
 
 static FAILURE: OnceLock<io::Error> = OnceLock::new();
+
+/// Prints a command's result.
+pub fn show(format: Format, result: &impl Serialize, text: &str) -> Result<()> {
+    match format {
+        Format::Json => write_line(&serde_json::to_string(result).map_err(Error::internal)?),
+        Format::Markdown => write_line(text),
+    }
+    Ok(())
+}
+
+/// Prints a tool's answer or any error, and returns its exit code.
+pub fn answer(answer: &Answer) -> u8 {
+    match (answer.error, &answer.json) {
+        (Some(_), None) => write_aside(&format!("error: {}", answer.text)),
+        _ => write_line(&answer.text),
+    }
+    match answer.error {
+        None if answer.failed => FAILED,
+        None => 0,
+        Some(Kind::BadInput) => 2,
+        Some(Kind::Unavailable) => 3,
+        Some(Kind::Machine | Kind::Cancelled) => MACHINE_FAILED,
+        Some(Kind::Internal) => 5,
+    }
+}
 
 pub fn write_line(line: &str) {
     // `Stdout` itself reports success for a descriptor that is not open for writing.
@@ -27,13 +61,15 @@ pub fn note(written: io::Result<()>) {
     }
 }
 
-/// Whether anything was lost. It says so too, unless the reader, such as `head`, has only left.
-pub fn has_failed() -> bool {
+/// The exit code, which also tells whether any output was lost.
+pub fn finish(code: u8) -> ExitCode {
     let Some(error) = FAILURE.get() else {
-        return false;
+        return code.into();
     };
+    // A reader such as `head` may simply have left.
     if error.kind() != io::ErrorKind::BrokenPipe {
         write_aside(&format!("error: cannot write the output: {error}"));
     }
-    true
+    // A command's own error says more than that its message was lost.
+    ExitCode::from(if code > FAILED { code } else { MACHINE_FAILED })
 }

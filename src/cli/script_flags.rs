@@ -1,16 +1,10 @@
-//! The flags of the KernelWiki family's scripts that are no argument of ours, so that a skill file
-//! written for those only has to change the program's name.
+//! The flags and variables of the KernelWiki family's scripts, so that a skill file written for
+//! those only has to change the program's name.
 
-use clap::{Arg, ArgAction, ArgMatches};
+use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Map, Value};
 
-enum Meaning {
-    /// Its value is one more tag.
-    Tag,
-    Adds(&'static str, &'static str),
-    /// What it asks for is always so here.
-    Nothing,
-}
+use crate::text;
 
 /// The variables that point those scripts at a corpus, each with the name to mount it under.
 pub const ROOT_VARIABLES: [(&str, &str); 3] = [
@@ -18,30 +12,27 @@ pub const ROOT_VARIABLES: [(&str, &str); 3] = [
     ("KERNEL_KNOWLEDGE_ROOT", "kernel-knowledge"),
     ("ROCM_WIKI_ROOT", "rocm-wiki"),
 ];
-
-const OF_QUERY: [(&str, Meaning); 8] = [
-    ("technique", Meaning::Tag),
-    ("kernel-type", Meaning::Tag),
-    ("operator", Meaning::Tag),
-    ("has-recipe", Meaning::Adds("tag", "has-recipe")),
-    ("synthesis", Meaning::Adds("type", "wiki")),
-    ("verbose", Meaning::Nothing),
-    ("no-cache", Meaning::Nothing),
-    ("include-out-of-scope", Meaning::Nothing),
+const TAG_ALIASES: [&str; 3] = ["technique", "kernel-type", "operator"];
+/// Switches of `query`, each with an argument and the value that it adds to that.
+const FILTERS: [(&str, &str, &str); 2] = [
+    ("has-recipe", "tag", "has-recipe"),
+    ("synthesis", "type", "wiki"),
 ];
+/// Switches of `query` that ask for what it always does.
+const IGNORED: [&str; 3] = ["verbose", "no-cache", "include-out-of-scope"];
 
-pub fn arguments(tool: &str) -> impl Iterator<Item = Arg> {
-    OF_QUERY
-        .iter()
-        .filter(move |_| tool == "query")
-        .map(|(name, meaning)| {
-            let action = if matches!(meaning, Meaning::Tag) {
-                ArgAction::Append
-            } else {
-                ArgAction::SetTrue
-            };
-            Arg::new(*name).long(*name).action(action).hide(true)
-        })
+pub fn add(tool: &str, command: Command) -> Command {
+    let switch = |id: &'static str| Arg::new(id).long(id).action(ArgAction::SetTrue).hide(true);
+    match tool {
+        "query" => command
+            .mut_arg("tag", |tag| {
+                tag.action(ArgAction::Append).aliases(TAG_ALIASES)
+            })
+            .args(FILTERS.map(|(name, ..)| switch(name)))
+            .args(IGNORED.map(switch)),
+        "get_page" => command.mut_arg("frontmatter_only", |flag| flag.alias("frontmatter")),
+        _ => command,
+    }
 }
 
 pub fn translate(tool: &str, given: &ArgMatches, arguments: &mut Map<String, Value>) {
@@ -49,26 +40,11 @@ pub fn translate(tool: &str, given: &ArgMatches, arguments: &mut Map<String, Val
     if let ("search_pr_diffs", Some(limit)) = (tool, arguments.get("limit").cloned()) {
         arguments.entry("max_lines").or_insert(limit);
     }
-    for (name, meaning) in OF_QUERY.iter().filter(|_| tool == "query") {
-        let added: Vec<(&str, &str)> = match meaning {
-            Meaning::Tag => given
-                .get_many::<String>(name)
-                .into_iter()
-                .flatten()
-                .map(|tag| ("tag", tag.as_str()))
-                .collect(),
-            Meaning::Adds(argument, value) if given.get_flag(name) => vec![(argument, value)],
-            _ => Vec::new(),
-        };
-        for (argument, value) in added {
-            let before = arguments
-                .get(argument)
-                .and_then(Value::as_str)
-                .map(|before| format!("{before},"));
-            arguments.insert(
-                argument.to_owned(),
-                (before.unwrap_or_default() + value).into(),
-            );
+    for (switch, argument, value) in FILTERS {
+        if tool == "query" && given.get_flag(switch) {
+            let before = arguments.get(argument).map(|old| text::plain(old) + ",");
+            let all = before.unwrap_or_default() + value;
+            arguments.insert(argument.to_owned(), all.into());
         }
     }
 }

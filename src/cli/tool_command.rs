@@ -1,22 +1,22 @@
 //! A tool's subcommand, made from its schema. Values stay strings, which the tools read anyway.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Map, Value};
 
-use super::{options, script_flags};
+use super::options::Given;
+use super::{output, script_flags, status_line};
 use crate::error::{Error, Result};
 use crate::text;
-use crate::tools::{Entry, Format};
+use crate::tools::{self, App, Entry, Format};
 
 pub fn command(tool: &'static Entry) -> Command {
-    let summary = tool
-        .description
-        .split_inclusive(". ")
-        .next()
-        .unwrap_or_default();
+    let summary = tool.description.split_inclusive(". ").next();
     let name = tool.name.replace('_', "-");
     let mut command = Command::new(&name)
-        .about(summary.trim_end())
+        .about(summary.unwrap_or_default().trim_end())
         .long_about(tool.description);
     if name != tool.name {
         command = command.alias(tool.name);
@@ -26,9 +26,6 @@ pub fn command(tool: &'static Entry) -> Command {
         let mut flag = Arg::new(name).long(name.replace('_', "-")).help(&help);
         if name.contains('_') {
             flag = flag.alias(name);
-        }
-        if name == "frontmatter_only" {
-            flag = flag.alias("frontmatter");
         }
         command = command.arg(match schema["type"].as_str() {
             Some("boolean") => flag
@@ -41,7 +38,6 @@ pub fn command(tool: &'static Entry) -> Command {
                     .allow_hyphen_values(true)
                     .aliases(singular)
             }
-            _ if tool.name == "query" && name == "tag" => flag.action(ArgAction::Append),
             _ if name == "limit" => flag.short('n').allow_hyphen_values(true),
             _ => flag.allow_hyphen_values(true),
         });
@@ -49,34 +45,29 @@ pub fn command(tool: &'static Entry) -> Command {
     for (at, name) in tool.positional.iter().enumerate() {
         let bare = Arg::new(positional_id(name)).value_name(name.to_uppercase());
         let bare = bare.help(format!("The same as --{name}"));
-        command = command.arg(if at + 1 == tool.positional.len() {
-            bare.num_args(1..)
-        } else {
-            bare
-        });
+        let is_last = at + 1 == tool.positional.len();
+        command = command.arg(if is_last { bare.num_args(1..) } else { bare });
     }
-    command.args(script_flags::arguments(tool.name))
+    script_flags::add(tool.name, command)
 }
 
-pub fn arguments(
-    tool: &Entry,
-    levels: &[&ArgMatches],
-    format: Format,
-) -> Result<Map<String, Value>> {
+/// Calls the tool of a subcommand, and returns the exit code.
+pub fn run(name: &str, app: Arc<App>, own: &ArgMatches, shared: &Given) -> Result<u8> {
+    let tool = tools::find(&name.replace('-', "_"))?;
+    let arguments = arguments(tool, own, shared)?;
+    let answer =
+        status_line::during(|task| tools::call(&app, tool, arguments, Duration::MAX, task));
+    // Freeing a large index piece by piece would add a tenth to a query's time.
+    std::mem::forget(app);
+    Ok(output::answer(&answer))
+}
+
+fn arguments(tool: &Entry, own: &ArgMatches, shared: &Given) -> Result<Map<String, Value>> {
+    let given = |id: &str| own.try_get_many::<String>(id).unwrap_or_default();
     let mut arguments = Map::new();
     for (name, schema) in own_properties(tool) {
-        let given = |id: &str| {
-            levels[1]
-                .try_get_many::<String>(id)
-                .ok()
-                .flatten()
-                .into_iter()
-                .flatten()
-        };
-        let values: Vec<&str> = given(&positional_id(name))
-            .chain(given(name))
-            .map(String::as_str)
-            .collect();
+        let values = given(&positional_id(name)).into_iter().chain(given(name));
+        let values: Vec<&str> = values.flatten().map(String::as_str).collect();
         let value = match schema["type"].as_str() {
             _ if values.is_empty() => continue,
             Some("array") if values.len() > 1 || name == "terms" => Value::from(values),
@@ -85,14 +76,14 @@ pub fn arguments(
         };
         arguments.insert(name.clone(), value);
     }
-    if let Some(corpus) = options::corpus_filter(levels) {
+    if let Some(corpus) = shared.corpus_filter()? {
         if !tool.properties().any(|(name, _)| name == "corpus") {
             return Err(Error::bad_input("--corpus takes NAME=DIR"));
         }
-        arguments.insert("corpus".to_owned(), corpus.as_str().into());
+        arguments.insert("corpus".to_owned(), corpus.into());
     }
-    script_flags::translate(tool.name, levels[1], &mut arguments);
-    if format == Format::Json {
+    script_flags::translate(tool.name, own, &mut arguments);
+    if shared.format == Format::Json {
         arguments.insert("format".to_owned(), "json".into());
     }
     Ok(arguments)

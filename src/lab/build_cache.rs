@@ -96,7 +96,7 @@ pub fn is_same_recipe(one: &Path, other: &Path) -> bool {
 
 impl Entry {
     pub fn create(cache: &Path, key: &str, task: &Task) -> Result<Self> {
-        let name = format!("{}-{key}", text::random_hex::<6>()?);
+        let name = format!("{}-{key}", crate::random::hex::<6>()?);
         let entry = Self::hold(cache, cache.join("builds").join(name), false, task)?;
         made::folder(&entry.folder).map(|()| entry)
     }

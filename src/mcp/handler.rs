@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use hyper::http::request::Parts;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, CompleteRequestParams, CompleteResult,
     ContentBlock, GetPromptRequestParams, GetPromptResponse, Implementation, ListPromptsResult,
@@ -13,7 +14,8 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
-use super::{http, prompts, resources};
+use super::{prompts, resources};
+use crate::error::Error;
 use crate::task::Task;
 use crate::tools::{self, App, Effect, Entry};
 
@@ -24,21 +26,19 @@ const HEARTBEAT: Duration = Duration::from_secs(5);
 
 type Context = RequestContext<RoleServer>;
 
-pub struct Server {
-    app: Arc<App>,
-}
+pub struct Server(pub Arc<App>);
+
+/// Who sent a request over HTTP. The transport puts it among the request's extensions.
+#[derive(Clone)]
+pub struct Client(pub Arc<str>);
 
 impl Server {
-    pub fn new(app: Arc<App>) -> Self {
-        Self { app }
-    }
-
     /// Runs synchronous work off the protocol's thread.
     async fn blocking<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Arc<App>) -> Result<T, ErrorData> + Send + 'static,
     ) -> Result<T, ErrorData> {
-        let app = Arc::clone(&self.app);
+        let app = Arc::clone(&self.0);
         let joined = tokio::task::spawn_blocking(move || work(&app)).await;
         joined.map_err(|error| ErrorData::internal_error(error.to_string(), None))?
     }
@@ -73,23 +73,16 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool = tools::find(&request.name)
-            .map_err(|error| ErrorData::invalid_params(error.message, None))?;
-        let call = CancelOnDrop(Task::for_client(http::client(&context.extensions)));
-        let task = call.0.clone();
-        let work = self.blocking(move |app| {
-            let patience = app.config().limits.job_wait_s.0;
-            Ok(tools::call(
-                app,
-                tool,
-                request.arguments.unwrap_or_default(),
-                patience,
-                &task,
-            ))
-        });
+        let tool = tools::find(&request.name)?;
+        let http = context.extensions.get::<Parts>();
+        let client = http.and_then(|parts| parts.extensions.get::<Client>().cloned());
+        let call = CancelOnDrop(Task::for_client(client.map(|Client(name)| name)));
+        let (task, arguments) = (call.0.clone(), request.arguments.unwrap_or_default());
+        let patience = self.0.config.limits.job_wait_s.0;
+        let work = self.blocking(move |app| Ok(tools::call(app, tool, arguments, patience, &task)));
         let answer = tokio::select! {
             answer = work => answer?,
-            () = report_progress(&call.0, &context) => unreachable!("progress never ends"),
+            () = send_progress(&call.0, &context) => unreachable!("progress never ends"),
             // rmcp sends no response to a cancelled request.
             () = context.ct.cancelled() => return Err(ErrorData::internal_error("cancelled", None)),
         };
@@ -155,6 +148,12 @@ impl ServerHandler for Server {
     }
 }
 
+impl From<Error> for ErrorData {
+    fn from(error: Error) -> Self {
+        Self::invalid_params(error.message, None)
+    }
+}
+
 /// Stops the work however the call ends: answered, cancelled, or dropped with its connection.
 struct CancelOnDrop(Task);
 
@@ -164,21 +163,21 @@ impl Drop for CancelOnDrop {
     }
 }
 
-async fn report_progress(task: &Task, context: &Context) {
+async fn send_progress(task: &Task, context: &Context) {
     let Some(token) = context.meta.get_progress_token() else {
         return std::future::pending().await;
     };
-    let (mut reported, mut reported_at, mut step) = (String::new(), Instant::now(), 0.0);
+    let (mut sent, mut sent_at, mut step) = (String::new(), Instant::now(), 0.0);
     loop {
         tokio::time::sleep(PROGRESS_POLL).await;
         let status = task.status();
-        if status != reported || reported_at.elapsed() > HEARTBEAT {
+        if status != sent || sent_at.elapsed() > HEARTBEAT {
             step += 1.0;
             let progress =
                 ProgressNotificationParam::new(token.clone(), step).with_message(&status);
             // A client that has gone away is noticed by the transport.
             let _ = context.peer.notify_progress(progress).await;
-            (reported, reported_at) = (status, Instant::now());
+            (sent, sent_at) = (status, Instant::now());
         }
     }
 }

@@ -7,10 +7,9 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, Result};
-use crate::tools::App;
-use crate::tools::PATIENT_WAITERS;
+use crate::tools::{App, PATIENT_WAITERS};
 
-/// With the two below, under the 10 s after which Docker kills.
+/// The three waits of a shutdown add up to less than the 10 s that Docker allows before it kills.
 const JOBS_GRACE: Duration = Duration::from_secs(6);
 /// For the answers of ended jobs to reach the protocol's thread.
 const HANDOVER: Duration = Duration::from_millis(100);
@@ -33,8 +32,8 @@ pub fn run(app: &Arc<App>, transport: impl AsyncFnOnce(Stopping) -> Result<()>) 
         }
     });
 
-    // However many calls wait for jobs, a query finds a thread.
-    let limits = &app.config().limits;
+    // There are enough threads for a query to get one even while every job is being waited for.
+    let limits = &app.config.limits;
     let waiting = limits.queued_jobs.saturating_mul(PATIENT_WAITERS);
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

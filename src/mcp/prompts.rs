@@ -6,8 +6,8 @@ use rmcp::model::{
     ListPromptsResult, Prompt, PromptArgument, PromptMessage, Reference, Role,
 };
 
-use crate::error::Error;
-use crate::tools::{App, prompts};
+use crate::prompts;
+use crate::tools::{App, completion};
 
 pub fn list() -> ListPromptsResult {
     let described = prompts::all().iter().map(|prompt| {
@@ -16,46 +16,30 @@ pub fn list() -> ListPromptsResult {
                 .with_description(&argument.description)
                 .with_required(argument.required)
         });
-        Prompt::new(
-            &prompt.name,
-            Some(&prompt.description),
-            Some(arguments.collect()),
-        )
-        .with_title(&prompt.title)
+        let arguments = Some(arguments.collect());
+        Prompt::new(&prompt.name, Some(&prompt.description), arguments).with_title(&prompt.title)
     });
     ListPromptsResult::with_all_items(described.collect())
 }
 
 pub fn get(request: GetPromptRequestParams) -> Result<GetPromptResult, ErrorData> {
-    let prompt = prompts::find(&request.name).map_err(invalid)?;
-    let text = prompt
-        .fill(&request.arguments.unwrap_or_default())
-        .map_err(invalid)?;
-    Ok(
-        GetPromptResult::new(vec![PromptMessage::new_text(Role::User, text)])
-            .with_description(&prompt.description),
-    )
+    let prompt = prompts::find(&request.name)?;
+    let text = prompt.fill(&request.arguments.unwrap_or_default())?;
+    let messages = vec![PromptMessage::new_text(Role::User, text)];
+    Ok(GetPromptResult::new(messages).with_description(&prompt.description))
 }
 
 pub fn complete(app: &App, request: &CompleteRequestParams) -> Result<CompleteResult, ErrorData> {
-    let choices = match &request.r#ref {
-        Reference::Prompt(prompt) => prompts::find(&prompt.name)
-            .and_then(|prompt| prompt.choices(&request.argument.name, app)),
-        _ => prompts::page_ids(app),
+    let all = match &request.r#ref {
+        Reference::Prompt(prompt) => {
+            let argument = prompts::find(&prompt.name)?.argument(&request.argument.name)?;
+            (argument.complete).map_or(Ok(Vec::new()), |choices| completion::of(choices, app))?
+        }
+        _ => completion::page_ids(app)?,
     };
-    let mut values = prompts::matching(choices.map_err(invalid)?, &request.argument.value);
-    let total = values.len();
-    values.truncate(CompletionInfo::MAX_VALUES);
-    let completion = CompletionInfo::with_pagination(
-        values,
-        Some(total as u32),
-        total > CompletionInfo::MAX_VALUES,
-    );
-    completion
-        .map(CompleteResult::new)
-        .map_err(|why| ErrorData::internal_error(why, None))
-}
-
-fn invalid(error: Error) -> ErrorData {
-    ErrorData::invalid_params(error.message, None)
+    let mut values = completion::matching(all, &request.argument.value);
+    let (total, most) = (values.len(), CompletionInfo::MAX_VALUES);
+    values.truncate(most);
+    let listed = CompletionInfo::with_pagination(values, Some(total as u32), total > most);
+    (listed.map(CompleteResult::new)).map_err(|why| ErrorData::internal_error(why, None))
 }

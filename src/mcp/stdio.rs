@@ -4,29 +4,57 @@
 use std::io;
 use std::sync::{Arc, OnceLock};
 
-use rmcp::RoleServer;
 use rmcp::model::{ErrorData, RequestId};
-use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
+use rmcp::service::{RxJsonRpcMessage, ServerInitializeError, TxJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::{AsyncRwTransport, DEFAULT_MAX_LINE_LENGTH};
+use rmcp::{RoleServer, ServiceExt};
 use serde::Deserialize;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream, Stdout};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
+use super::handler::Server;
+use super::lifetime;
+use crate::error::{Error, Result};
+use crate::tools::App;
+
 type Reply = TxJsonRpcMessage<RoleServer>;
 
 const BUFFER_BYTES: usize = 64 << 10;
 
-pub struct Stdio {
+/// Serves one client on stdin and stdout, until it closes them or a signal comes.
+pub fn serve(app: Arc<App>) -> Result<()> {
+    let server = Server(Arc::clone(&app));
+    lifetime::run(&app, async |stopping| {
+        // Once cancelled, rmcp reads no more requests and still sends the replies that are ready.
+        let transport = Stdio::open();
+        let failure = Arc::clone(&transport.failure);
+        let served = match server.serve_with_ct(transport, stopping.work_ended).await {
+            Ok(service) => service.waiting().await.map(drop).map_err(Error::internal),
+            Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => {
+                Ok(())
+            }
+            Err(error) => Err(Error::bad_input(format!(
+                "the MCP handshake failed: {error}"
+            ))),
+        };
+        let unwritten = failure
+            .get()
+            .map(|why| format!("cannot write to stdout: {why}"));
+        unwritten.map_or(served, |why| Err(Error::machine(why)))
+    })
+}
+
+struct Stdio {
     inner: AsyncRwTransport<RoleServer, DuplexStream, Stdout>,
     complaints: mpsc::Receiver<Reply>,
     /// rmcp may drop a `receive` at any point, so a complaint is sent by a task of its own.
     sending: Option<JoinHandle<io::Result<()>>>,
-    pub failure: Arc<OnceLock<String>>,
+    failure: Arc<OnceLock<String>>,
 }
 
-/// As much of a request as can often be read although the whole cannot.
+/// The id of a request, which can often be read even when the rest of it is malformed.
 #[derive(Deserialize)]
 struct Head {
     id: RequestId,
@@ -35,10 +63,10 @@ struct Head {
 }
 
 impl Stdio {
-    pub fn open() -> Self {
+    fn open() -> Self {
         let (ours, theirs) = tokio::io::duplex(BUFFER_BYTES);
         let (complain, complaints) = mpsc::channel(1);
-        tokio::spawn(sift(ours, complain));
+        tokio::spawn(forward_valid_lines(ours, complain));
         Self {
             inner: AsyncRwTransport::new(theirs, tokio::io::stdout()),
             complaints,
@@ -84,7 +112,10 @@ impl Transport<RoleServer> for Stdio {
 }
 
 /// Passes on the lines that are JSON. One over rmcp's limit goes on unread, for rmcp to refuse.
-async fn sift(mut onward: DuplexStream, complain: mpsc::Sender<Reply>) -> io::Result<()> {
+async fn forward_valid_lines(
+    mut onward: DuplexStream,
+    complain: mpsc::Sender<Reply>,
+) -> io::Result<()> {
     let mut stdin = BufReader::with_capacity(BUFFER_BYTES, tokio::io::stdin());
     let mut is_in_long_line = false;
     loop {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Error, Kind, Result};
 use crate::task::{POLL, Task, lock};
-use crate::text;
+use crate::{random, text};
 
 /// A waiting call holds a thread and a connection, so only this many wait long for any one job.
 pub const PATIENT_WAITERS: usize = 2;
@@ -28,7 +28,7 @@ pub struct Job<T> {
     result: Mutex<Option<T>>,
     finished: Condvar,
     waiters: AtomicUsize,
-    /// No caller was told its id.
+    /// Its call was answered in time or cancelled, so no caller was told its id.
     forgotten: AtomicBool,
 }
 
@@ -54,7 +54,7 @@ impl<T: Clone + Send + 'static> JobQueue<T> {
 
         let job = Arc::new(Job {
             // Whoever knows the id can read the result and cancel the work.
-            id: format!("job-{}", text::random_hex::<12>()?),
+            id: format!("job-{}", random::hex::<12>()?),
             task: Task::for_client(caller.client()),
             started: Instant::now(),
             result: Mutex::new(None),
@@ -89,8 +89,8 @@ impl<T: Clone + Send + 'static> JobQueue<T> {
         })
     }
 
-    /// Drops a job whose id no caller was told, so that it takes no finished job's place. It counts
-    /// as queued until its work has ended.
+    /// Drops a job whose id no caller was told, so that it does not push out a result that someone
+    /// may still ask for. It counts as queued until its work has ended.
     pub fn forget(&self, job: &Job<T>) {
         job.forgotten.store(true, Relaxed);
         self.expire(&mut lock(&self.table));
@@ -141,7 +141,7 @@ impl<T: Clone + Send + 'static> JobQueue<T> {
         )))
     }
 
-    /// The client with the most finished jobs loses its oldest.
+    /// While there are too many finished jobs, the client with the most of them loses its oldest.
     fn expire(&self, table: &mut VecDeque<Arc<Job<T>>>) {
         table.retain(|job| !(job.forgotten.load(Relaxed) && job.is_finished()));
         loop {

@@ -9,8 +9,9 @@ mod progress;
 mod roofline;
 mod study;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use clap::Args;
 use serde::Serialize;
 
 use self::study::Study;
@@ -20,6 +21,24 @@ use crate::lab::history::History;
 use crate::lab::problem;
 use crate::markdown;
 
+#[derive(Args)]
+pub struct Options {
+    /// The same as --problem
+    #[arg(value_name = "PROBLEM")]
+    bare: Option<String>,
+    /// Only the runs of this problem
+    #[arg(long, conflicts_with = "bare")]
+    problem: Option<String>,
+    /// The file to write, or to replace
+    #[arg(
+        long,
+        short,
+        value_name = "FILE",
+        default_value = "warpsmith-report.html"
+    )]
+    output: PathBuf,
+}
+
 #[derive(Serialize)]
 pub struct Written {
     pub path: PathBuf,
@@ -27,7 +46,8 @@ pub struct Written {
     pub problems: Vec<String>,
 }
 
-pub fn write(config: &Config, problem: Option<&str>, output: &Path) -> Result<Written> {
+pub fn write(config: &Config, options: &Options) -> Result<Written> {
+    let problem = options.problem.as_deref().or(options.bare.as_deref());
     let history = History::open(config)?;
     let counts = history.problems()?;
     let mut problems: Vec<&str> = counts.iter().map(|(name, _)| name.as_str()).collect();
@@ -40,7 +60,7 @@ pub fn write(config: &Config, problem: Option<&str>, output: &Path) -> Result<Wr
     }
     let attempts = history.attempts(problem)?;
     let page = page::render(&Study::all(&attempts), &history)?;
-    let path = output::write(output, page.into_string())?;
+    let path = output::write(&options.output, page.into_string())?;
     Ok(Written {
         path,
         runs: attempts.len(),

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use clap::ValueEnum;
-use clap::builder::PossibleValue;
 use etcetera::BaseStrategy;
 
 use super::entry::{Launch, Merged};
@@ -11,15 +10,17 @@ use super::json::{self, Dialect};
 use super::toml;
 use crate::error::{Error, IoContext, Result};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Client {
+    #[value(alias = "claude-code")]
     Claude,
     Codex,
     Cursor,
+    #[value(name = "vscode")]
     VsCode,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Scope {
     User,
     Project,
@@ -48,11 +49,6 @@ impl Client {
             Self::Cursor => json::merge(text, Dialect::WithComments, "mcpServers", launch),
             Self::VsCode => json::merge(text, Dialect::WithComments, "servers", launch),
         }
-    }
-
-    /// The client's name for the project's folder, where it does not promise to start a server there.
-    pub fn workspace_variable(self, scope: Scope) -> Option<&'static str> {
-        (self == Self::Cursor && scope == Scope::Project).then_some("${workspaceFolder}")
     }
 
     pub fn next_step(self, scope: Scope) -> &'static str {
@@ -84,33 +80,5 @@ impl Client {
                 applications.join("Code/User/mcp.json")
             }
         })
-    }
-}
-
-impl ValueEnum for Client {
-    fn value_variants<'a>() -> &'a [Self] {
-        &[Self::Claude, Self::Codex, Self::Cursor, Self::VsCode]
-    }
-
-    fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(match self {
-            Self::Claude => PossibleValue::new("claude").alias("claude-code"),
-            Self::Codex => PossibleValue::new("codex"),
-            Self::Cursor => PossibleValue::new("cursor"),
-            Self::VsCode => PossibleValue::new("vscode"),
-        })
-    }
-}
-
-impl ValueEnum for Scope {
-    fn value_variants<'a>() -> &'a [Self] {
-        &[Self::User, Self::Project]
-    }
-
-    fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(PossibleValue::new(match self {
-            Self::User => "user",
-            Self::Project => "project",
-        }))
     }
 }

@@ -15,12 +15,3 @@ pub struct Launch {
     pub command: String,
     pub args: Vec<String>,
 }
-
-impl Launch {
-    pub fn default_to(&mut self, option: &str, value: &str) {
-        let flag = format!("--{option}");
-        if !self.args.contains(&flag) {
-            self.args.extend([flag, value.to_owned()]);
-        }
-    }
-}

@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use crate::error::{Error, IoContext, Result};
 
 const BOM: &str = "\u{feff}";
-/// Linux's own limit.
-const MOST_LINKS: usize = 40;
+/// As many as Linux follows in one path.
+const MOST_SYMLINKS: usize = 40;
 
 pub struct UserFile {
-    /// Where any links lead, so that they stay links.
+    /// Where any symlinks lead, so that they stay symlinks.
     target: PathBuf,
     /// `None` if there is no file yet.
     content: Option<String>,
@@ -22,7 +22,7 @@ impl UserFile {
     pub fn read(path: &Path) -> Result<Self> {
         let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
         let links = std::iter::successors(Some(path.to_owned()), follow);
-        let target = links.take(MOST_LINKS).last().unwrap_or_default();
+        let target = links.take(MOST_SYMLINKS).last().unwrap_or_default();
         let content = read(&target)?;
         Ok(Self { target, content })
     }

@@ -1,9 +1,12 @@
 //! A page's CUDA: each block compiles by itself without a warning, or is an excerpt of a lane.
 
+use std::iter::zip;
+
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
-use super::source::Files;
-use super::{Document, Report};
+use super::contents::Document;
+use super::files::Files;
+use super::findings::{Findings, Place};
 use crate::config::Config;
 use crate::error::{Kind, Result};
 use crate::lab::{Code, Lab, Options, Product, Source};
@@ -13,57 +16,63 @@ use crate::task::{self, Task};
 const CUDA: [&str; 5] = ["cuda", "cu", "cuda-cpp", "cpp", "c++"];
 const ELISION: &str = "// ...";
 
-struct Block<'a> {
-    document: &'a Document,
-    offset: usize,
+pub struct Block<'a> {
+    place: Place<'a>,
     info: String,
     code: String,
 }
 
-pub fn check(
-    config: &Config,
-    lab: &Lab,
-    documents: &[Document],
+/// Returns the other blocks, which are examples.
+pub fn check_excerpts<'a>(
+    documents: &'a [Document],
     files: &Files,
-    compile: bool,
-    report: &mut Report,
-    task: &Task,
-) -> Result<()> {
-    let (excerpts, examples): (Vec<Block>, _) = documents
-        .iter()
-        .flat_map(blocks)
-        .partition(|block| block.option("excerpt").is_some());
-    report.excerpts = excerpts.len();
-    for block in &excerpts {
-        let path = block.option("excerpt").unwrap_or_default();
+    found: &mut Findings,
+) -> Vec<Block<'a>> {
+    let mut examples = Vec::new();
+    for block in documents.iter().flat_map(blocks) {
+        let Some(path) = block.option("excerpt") else {
+            examples.push(block);
+            continue;
+        };
         let fault = match files.kernel(path) {
             Ok(file) => first_stray_line(&block.code, &file)
                 .map(|line| format!("{path} does not have this here: {line}")),
             Err(error) => Some(error.message),
         };
-        block.report("excerpt", fault, report);
+        found.excerpts += 1;
+        found.add(block.place, "excerpt", fault);
     }
+    examples
+}
 
-    let obstacle = match compile.then(|| lab.toolchain(task)) {
-        None => Some("--no-compile was given".to_owned()),
-        Some(Err(error)) if error.kind == Kind::Unavailable => Some(error.message),
-        Some(found) => found.map(|_| None)?,
+pub fn compile(
+    examples: &[Block],
+    config: &Config,
+    lab: &Lab,
+    task: &Task,
+    found: &mut Findings,
+) -> Result<()> {
+    match lab.toolchain(task) {
+        Err(error) if error.kind == Kind::Unavailable => {
+            leave_out(examples, &error.message, found);
+            return Ok(());
+        }
+        other => other?,
     };
-    if let Some(why) = obstacle {
-        report
-            .not_checked
-            .push(format!("{} examples, because {why}", examples.len()));
-        return Ok(());
-    }
-    report.examples = examples.len();
+    found.examples = examples.len();
     let count = task.count(examples.len(), "examples");
-    let faults = task::on_threads(task::cores(), &examples, |block| {
+    let faults = task::on_threads(task::cores(), examples, |block| {
         count.step(|| block.compile(config, lab, task))
     });
     for (block, fault) in examples.iter().zip(faults) {
-        block.report("example", fault?, report);
+        found.add(block.place, "example", fault?);
     }
     Ok(())
+}
+
+pub fn leave_out(examples: &[Block], why: &str, found: &mut Findings) {
+    let what = format!("{} examples, because {why}", examples.len());
+    found.not_checked.push(what);
 }
 
 impl Block<'_> {
@@ -71,46 +80,21 @@ impl Block<'_> {
         (self.info.split_whitespace()).find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
     }
 
+    /// What is wrong with it, if anything.
     fn compile(&self, config: &Config, lab: &Lab, task: &Task) -> Result<Option<String>> {
         let code = Code::Source(Source::from_text("example", &self.code, config)?);
         let arch = self.option("arch").unwrap_or("sm_90a").to_owned();
-        let build = match lab.compile(
-            &code,
-            &Options::default().with_arch(Some(arch)),
-            Product::Object,
-            task,
-        ) {
+        let options = Options::default().with_arch(Some(arch));
+        let build = match lab.compile(&code, &options, Product::Object, task) {
             Err(error) if error.kind == Kind::BadInput => return Ok(Some(error.message)),
             other => other?,
         };
-        if !build.ok {
-            return Ok(Some(format!(
-                "it does not compile: {}",
-                build.first_error()
-            )));
-        }
-        let warning = build
-            .report
-            .diagnostics
-            .first()
-            .map(|warning| format!("it compiles with a warning: {}", warning.message));
-        let spilling = build
-            .report
-            .kernels
-            .iter()
-            .find(|kernel| kernel.spill_bytes > 0);
-        Ok(warning.or(spilling.map(|kernel| format!("{} spills registers", kernel.name))))
-    }
-
-    fn report(&self, check: &'static str, fault: Option<String>, report: &mut Report) {
-        if let Some(fault) = fault {
-            report.fault_after(
-                self.document,
-                self.document.before(self.offset),
-                check,
-                fault,
-            );
-        }
+        let spilling = build.report.kernels.iter().find(|one| one.spill_bytes > 0);
+        Ok(match build.report.diagnostics.first() {
+            _ if !build.ok => Some(format!("it does not compile: {}", build.first_error())),
+            Some(warning) => Some(format!("it compiles with a warning: {}", warning.message)),
+            None => spilling.map(|kernel| format!("{} spills registers", kernel.name)),
+        })
     }
 }
 
@@ -119,14 +103,9 @@ fn blocks(document: &Document) -> Vec<Block<'_>> {
     for (event, range) in Parser::new(&document.page.body).into_offset_iter() {
         match (event, &mut open) {
             (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))), _) => {
-                let language = info
-                    .split_whitespace()
-                    .next()
-                    .unwrap_or_default()
-                    .to_lowercase();
-                open = CUDA.contains(&language.as_str()).then(|| Block {
-                    document,
-                    offset: range.start,
+                let language = info.split_whitespace().next().unwrap_or_default();
+                open = CUDA.contains(&&*language.to_lowercase()).then(|| Block {
+                    place: document.place(range.start),
                     info: info.to_string(),
                     code: String::new(),
                 });
@@ -142,27 +121,14 @@ fn blocks(document: &Document) -> Vec<Block<'_>> {
 /// The runs between an excerpt's elisions must be in the file, whole and in order.
 fn first_stray_line<'a>(excerpt: &'a str, file: &str) -> Option<&'a str> {
     fn lines(text: &str) -> Vec<&str> {
-        text.lines()
-            .map(str::trim)
-            .filter(|line| !line.is_empty())
-            .collect()
+        Vec::from_iter(text.lines().map(str::trim).filter(|line| !line.is_empty()))
     }
     let (excerpt, file) = (lines(excerpt), lines(file));
     let mut rest = file.as_slice();
-    for run in excerpt
-        .split(|line| *line == ELISION)
-        .filter(|run| !run.is_empty())
-    {
-        let agreeing = |at: usize| {
-            run.iter()
-                .zip(&rest[at..])
-                .take_while(|(a, b)| a == b)
-                .count()
-        };
-        let best = (0..rest.len())
-            .rev()
-            .max_by_key(|at| agreeing(*at))
-            .unwrap_or(0);
+    for run in excerpt.split(|line| *line == ELISION) {
+        let agreeing = |at: usize| zip(run, &rest[at..]).take_while(|(a, b)| a == b).count();
+        let best = (0..rest.len()).min_by_key(|at| run.len() - agreeing(*at));
+        let best = best.unwrap_or(0);
         if let Some(stray) = run.get(agreeing(best)) {
             return Some(stray);
         }

@@ -6,8 +6,10 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::{Document, Report, STALE, World};
-use crate::text;
+use super::contents::Data;
+use super::findings::{Findings, Place, STALE};
+use crate::knowledge::Page;
+use crate::text::{self, pattern};
 
 static MARKED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(\d(?:[\d,]*\d)?(?:\.\d+)?(?:e-?\d+)?)?<!--=(.*?)-->"));
@@ -23,121 +25,88 @@ static PARAGRAPH: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?:.+\n?)+(?:\n<!--(?:cited|derived)-->)?"));
 
 pub fn has_measurement(text: &str) -> bool {
-    text.contains("<!-- generated: probe ")
-        || MARKED
-            .captures_iter(text)
-            .any(|found| !found[2].starts_with("hw."))
+    let is_measured = |marked: Captures| !marked[2].starts_with("hw.");
+    text.contains("<!-- generated: probe ") || MARKED.captures_iter(text).any(is_measured)
 }
 
 /// The text with every marked figure as it should be.
-pub fn refresh(document: &Document, text: &str, world: &World, report: &mut Report) -> String {
-    // Blanks keep every offset, and a block of code from joining two paragraphs.
-    let prose = NOT_PROSE.replace_all(text, |found: &Captures| {
-        let blank = |byte| if byte == b'\n' { '\n' } else { ' ' };
-        found[0].bytes().map(blank).collect::<String>()
-    });
-    for paragraph in PARAGRAPH.find_iter(&prose) {
-        let is_exempt = ["<!--cited-->", "<!--derived-->"]
-            .iter()
-            .any(|mark| paragraph.as_str().contains(mark));
-        for bare in BARE.find_iter(paragraph.as_str()).filter(|_| !is_exempt) {
-            let message = format!(
-                "{} names no probe or device, and is not marked as cited or derived",
-                bare.as_str()
-            );
-            report.fault_after(
-                document,
-                &prose[..paragraph.start() + bare.start()],
-                "figure",
-                message,
-            );
-        }
-    }
-
-    let current = MARKED.replace_all(text, |found: &Captures| {
-        let (before, name) = (&text[..found.get_match().start()], &found[2]);
-        report.figures += 1;
-        match (
-            found.get(1).map(|number| number.as_str()),
-            lookup(name, world),
-        ) {
-            (Some(written), Ok(value)) => {
+pub fn refresh(page: &Page, text: &str, data: &Data, found: &mut Findings) -> String {
+    check_unmarked(page, text, found);
+    let current = MARKED.replace_all(text, |marked: &Captures| {
+        let (place, name) = (
+            Place::line(page, text, marked.get_match().start()),
+            &marked[2],
+        );
+        found.figures += 1;
+        match (marked.get(1).map(|at| at.as_str()), lookup(name, data)) {
+            (None, _) => found.add(place, "figure", [format!("no number comes before {name}")]),
+            (_, None) => {
+                let name = text::quote(name);
+                let fault = format!("{name} is in no probe's record, nor in hardware.json");
+                found.add(place, "figure", [fault]);
+            }
+            (Some(written), Some(value)) => {
                 let right = like(written, value);
                 if right != written.replace(',', "") {
-                    report.fault_after(
-                        document,
-                        before,
-                        STALE,
-                        format!("the figure {written} should be {right}, by {name}"),
-                    );
+                    let fault = format!("the figure {written} should be {right}, by {name}");
+                    found.add(place, STALE, [fault]);
                     return format!("{right}<!--={name}-->");
                 }
             }
-            (None, _) => report.fault_after(
-                document,
-                before,
-                "figure",
-                format!("no number comes before {name}"),
-            ),
-            (_, Err(why)) => report.fault_after(document, before, "figure", why),
         }
-        found[0].to_owned()
+        marked[0].to_owned()
     });
     current.into_owned()
 }
 
-/// `PROBE.KEY`, `PROBE.KEY@CARD` or `hw.DEVICE.FIELD`, each with an optional `/DIVISOR`.
-fn lookup(name: &str, world: &World) -> Result<f64, String> {
-    let (path, divisor) = name.split_once('/').unwrap_or((name, "1"));
-    let value = match path.split_once('.') {
-        Some(("hw", rest)) => of_hardware(rest, &world.hardware),
-        Some((probe, rest)) => {
-            let (key, card) = rest.split_once('@').unwrap_or((rest, "h100"));
-            let record = world
-                .records
-                .iter()
-                .find(|record| record.short_name() == card);
-            record.and_then(|record| record.value(probe, key))
+fn check_unmarked(page: &Page, text: &str, found: &mut Findings) {
+    // What is not prose becomes blanks, so that lines keep their numbers and paragraphs stay apart.
+    let prose = NOT_PROSE.replace_all(text, |part: &Captures| part[0].replace(|c| c != '\n', " "));
+    for paragraph in PARAGRAPH.find_iter(&prose) {
+        let (start, words) = (paragraph.start(), paragraph.as_str());
+        let is_exempt = words.contains("<!--cited-->") || words.contains("<!--derived-->");
+        for bare in BARE.find_iter(words).filter(|_| !is_exempt) {
+            let (place, bare) = (
+                Place::line(page, &prose, start + bare.start()),
+                bare.as_str(),
+            );
+            let fault =
+                format!("{bare} names no probe or device, and is not marked as cited or derived");
+            found.add(place, "figure", [fault]);
         }
-        None => None,
+    }
+}
+
+/// `PROBE.KEY`, `PROBE.KEY@CARD` or `hw.DEVICE.FIELD`, each with an optional `/DIVISOR`.
+fn lookup(name: &str, data: &Data) -> Option<f64> {
+    let (path, divisor) = name.split_once('/').unwrap_or((name, "1"));
+    let value = match path.split_once('.')? {
+        ("hw", rest) => of_hardware(rest, &data.hardware)?,
+        (probe, rest) => {
+            let (key, card) = rest.split_once('@').unwrap_or((rest, "h100"));
+            let record = data.records.iter().find(|one| one.short_name() == card)?;
+            record.value(probe, key)?
+        }
     };
-    let quotient = value
-        .zip(divisor.parse::<f64>().ok())
-        .map(|(value, divisor)| value / divisor);
-    quotient.ok_or_else(|| {
-        format!(
-            "{} is in no probe's record, nor in hardware.json",
-            text::quote(name)
-        )
-    })
+    Some(value / divisor.parse::<f64>().ok()?)
 }
 
 /// A field of a device, or of an architecture's limits.
 fn of_hardware(path: &str, hardware: &Value) -> Option<f64> {
     let (id, fields) = path.split_once('.')?;
-    let device = hardware["devices"]
-        .as_array()?
-        .iter()
-        .find(|device| device["id"] == id);
+    let mut devices = hardware["devices"].as_array()?.iter();
+    let device = devices.find(|device| device["id"] == id);
     let start = device.unwrap_or(&hardware["architectures"][id]["limits"]);
-    fields
-        .split('.')
-        .fold(start, |value, field| &value[field])
-        .as_f64()
+    let pointer = format!("/{}", fields.replace('.', "/"));
+    start.pointer(&pointer)?.as_f64()
 }
 
 /// `value` with as many digits as `written` shows.
 fn like(written: &str, value: f64) -> String {
     let (mantissa, exponent) = written.split_once('e').unwrap_or((written, ""));
-    let decimals = mantissa
-        .split_once('.')
-        .map_or(0, |(_, digits)| digits.len());
+    let decimals = mantissa.split('.').nth(1).map_or(0, str::len);
     match exponent {
         "" => format!("{value:.decimals$}"),
         _ => format!("{value:.decimals$e}"),
     }
-}
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a fixed pattern")
 }

@@ -4,109 +4,105 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::{Document, Report, STALE, World};
+use super::contents::{Data, Document};
+use super::findings::{Findings, Place, STALE};
+use crate::knowledge::Page;
 use crate::knowledge::measurements::{Record, with_unit};
-use crate::markdown::{header, row};
+use crate::markdown::{bullets, header, row};
 use crate::routing::{Tree, describe};
-use crate::text;
+use crate::text::{self, pattern};
 
 static BLOCK: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?s)<!-- generated: ([^>]*?) -->\n(.*?)(?:<!-- generated: ([^>]*?) -->|\z)")
-        .expect("a fixed pattern")
+    pattern(r"(?s)<!-- generated: ([^>]*?) -->\n(.*?)(?:<!-- generated: ([^>]*?) -->|\z)")
 });
+static FACT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{(\w+)\}"));
 
 /// The page's text with every block as it should be.
-pub fn refresh(document: &Document, world: &World, report: &mut Report) -> String {
-    let current = BLOCK.replace_all(&document.text, |found: &Captures| {
-        let (before, name) = (&document.text[..found.get_match().start()], &found[1]);
-        let is_closed = found.get(3).is_some_and(|end| end.as_str() == name);
-        let Some(content) = generate(name, world).filter(|_| is_closed) else {
-            let why = if is_closed { "names no tree or probe" } else { "is not closed by the same line" };
-            report.fault_after(document, before, "generated", format!("the block `{name}` {why}"));
-            return found[0].to_owned();
-        };
-        // A table runs on to the next blank line.
-        let content = format!("{}\n\n", content.trim_end());
-        if content != found[2] {
-            let message = format!("the block `{name}` disagrees with its data; `warpsmith validate --fix DIR` rewrites it");
-            report.fault_after(document, before, STALE, message);
+pub fn refresh(page: &Page, text: &str, data: &Data, found: &mut Findings) -> String {
+    let current = BLOCK.replace_all(text, |block: &Captures| {
+        let (place, name) = (
+            Place::line(page, text, block.get_match().start()),
+            &block[1],
+        );
+        let mut fault = |check, why| found.add(place, check, [format!("the block `{name}` {why}")]);
+        let is_closed = block.get(3).is_some_and(|end| end.as_str() == name);
+        match generate(name, data) {
+            _ if !is_closed => fault("generated", "is not closed by the same line"),
+            None => fault("generated", "names no tree or probe"),
+            Some(content) => {
+                // Without a blank line, Markdown would take the closing comment for a table's row.
+                let content = format!("{}\n\n", content.trim_end());
+                if content != block[2] {
+                    fault(
+                        STALE,
+                        "disagrees with its data; `warpsmith validate --fix DIR` rewrites it",
+                    );
+                }
+                return format!("<!-- generated: {name} -->\n{content}<!-- generated: {name} -->");
+            }
         }
-        format!("<!-- generated: {name} -->\n{content}<!-- generated: {name} -->")
+        block[0].to_owned()
     });
     current.into_owned()
 }
 
 /// What a tree's pages fail to show of it.
 pub fn lacking(tree: &Tree, documents: &[Document]) -> Vec<String> {
-    let pages = documents
-        .iter()
-        .filter(|document| tree.pages.contains(&document.page.id));
+    let pages = (documents.iter()).filter(|document| tree.pages.contains(&document.page.id));
     let text: String = pages.map(|document| document.text.as_str()).collect();
-    let blocks =
-        ["tree", "packets"].map(|kind| format!("<!-- generated: {kind} {} -->", tree.operator));
-    let mut faults: Vec<String> = (blocks.iter().filter(|block| !text.contains(*block)))
-        .map(|block| format!("none of its pages has the block {block}"))
-        .collect();
-    let leaves = tree.leaves.keys().map(|leaf| format!("`{leaf}`"));
-    let skills = tree.skills.iter().map(|rule| format!("[{}]", rule.id));
-    let is_generated =
-        |kind: &str| text.contains(&format!("<!-- generated: {kind} {} -->", tree.operator));
-    let named = (leaves.filter(|_| !is_generated("strategies")))
-        .chain(skills.filter(|_| !is_generated("skills")));
-    faults.extend(
-        named
-            .filter(|name| !text.contains(name))
-            .map(|name| format!("none of its pages names {name}")),
-    );
-    faults
+    let block = |kind: &str| format!("<!-- generated: {kind} {} -->", tree.operator);
+    let mut wanted = Vec::from(["tree", "packets"].map(|kind| ("has the block", block(kind))));
+    if !text.contains(&block("strategies")) {
+        wanted.extend(tree.leaves.keys().map(|id| ("names", format!("`{id}`"))));
+    }
+    if !text.contains(&block("skills")) {
+        wanted.extend(tree.skills.iter().map(|r| ("names", format!("[{}]", r.id))));
+    }
+    wanted.retain(|(_, part)| !text.contains(part));
+    let fault = |(verb, part)| format!("none of its pages {verb} {part}");
+    wanted.into_iter().map(fault).collect()
 }
 
-fn generate(name: &str, world: &World) -> Option<String> {
+fn generate(name: &str, data: &Data) -> Option<String> {
     let mut words = name.split(' ');
     let (kind, subject) = (words.next()?, words.next()?);
-    let tree = || world.trees.iter().find(|tree| tree.operator == subject);
+    let mut trees = data.trees.iter().map(|(_, tree)| tree);
+    let tree = trees.find(|tree| tree.operator == subject);
     match kind {
-        "probe" => probe(subject, &words.collect::<Vec<_>>(), &world.records),
-        "tree" => tree().map(branches),
-        "strategies" => tree().map(strategies),
-        "skills" => tree().map(skills),
-        "packets" => tree().map(packets),
+        "probe" => probe(subject, words, &data.records),
+        "tree" => tree.map(branches),
+        "strategies" => tree.map(strategies),
+        "skills" => tree.map(skills),
+        "packets" => tree.map(packets),
         _ => None,
     }
 }
 
 /// A table of the figures whose keys match any of `globs`, or of all.
-fn probe(name: &str, globs: &[&str], records: &[Record]) -> Option<String> {
+fn probe<'a>(
+    name: &str,
+    globs: impl Iterator<Item = &'a str>,
+    records: &[Record],
+) -> Option<String> {
     let recorded = records.first()?.probes.get(name)?;
-    let globs: Vec<glob::Pattern> = globs
-        .iter()
-        .map(|glob| glob::Pattern::new(glob).ok())
-        .collect::<Option<_>>()?;
-    let devices = records
-        .iter()
-        .map(|record| record.device.trim_start_matches("NVIDIA "));
-    let mut out = header(&["Figure"].into_iter().chain(devices).collect::<Vec<_>>());
+    let globs = Option::<Vec<_>>::from_iter(globs.map(|glob| glob::Pattern::new(glob).ok()))?;
+    let (mut columns, mut set_ups) = (vec!["Figure"], Vec::new());
+    for record in records {
+        columns.push(record.device.trim_start_matches("NVIDIA "));
+        set_ups.push(format!("{} and a driver {}", record.toolkit, record.driver));
+    }
+    let mut out = header(&columns);
     for (key, figure) in &recorded.figures {
         if globs.is_empty() || globs.iter().any(|glob| glob.matches(key)) {
-            let values = records
-                .iter()
-                .map(|record| record.value(name, key).map(|value| with_unit(key, value)));
-            out += &row(&[figure.label.clone()]
-                .into_iter()
-                .chain(values.map(Option::unwrap_or_default))
-                .collect::<Vec<_>>());
+            let mut cells = vec![figure.label.clone()];
+            let values = records.iter().map(|record| record.value(name, key));
+            cells.extend(values.map(|value| value.map_or(String::new(), |v| with_unit(key, v))));
+            out += &row(&cells);
         }
     }
-    let mut set_ups: Vec<String> = records
-        .iter()
-        .map(|record| format!("{} and a driver {}", record.toolkit, record.driver))
-        .collect();
     set_ups.dedup();
-    Some(format!(
-        "{out}\nRecorded by `{}`, with {}.",
-        recorded.command,
-        set_ups.join("; ")
-    ))
+    let (command, set_ups) = (&recorded.command, set_ups.join("; "));
+    Some(format!("{out}\nRecorded by `{command}`, with {set_ups}."))
 }
 
 fn branches(tree: &Tree) -> String {
@@ -141,67 +137,41 @@ fn branches(tree: &Tree) -> String {
 }
 
 fn strategies(tree: &Tree) -> String {
-    let leaves = tree.leaves.iter().map(|(name, leaf)| {
-        let lanes: Vec<String> = leaf
-            .lanes
-            .iter()
-            .map(|rule| format!("`{}`", rule.name))
-            .collect();
-        format!(
-            "- **`{name}`** ({}). {} Lanes: {}.\n",
-            text::word(leaf.scope),
-            placeholders(&leaf.how),
-            lanes.join(", ")
-        )
-    });
-    leaves.collect()
+    bullets(tree.leaves.iter().map(|(name, leaf)| {
+        let lanes = leaf.lanes.iter().map(|rule| format!("`{}`", rule.name));
+        let lanes = Vec::from_iter(lanes).join(", ");
+        let (scope, how) = (text::word(leaf.scope), placeholders(&leaf.how));
+        format!("**`{name}`** ({scope}). {how} Lanes: {lanes}.")
+    }))
 }
 
 fn skills(tree: &Tree) -> String {
-    let rows = (tree.skills.iter()).map(|rule| {
-        row(&[
-            format!("`{}`", rule.id),
-            describe(&rule.when, "always"),
-            placeholders(&rule.why),
-        ])
-    });
-    header(&["Page", "When", "Why"]) + &rows.collect::<String>()
-}
-
-fn packets(tree: &Tree) -> String {
-    let mut out = String::new();
-    for rule in &tree.packets {
-        let rest = if tree.packets.len() == 1 {
-            "always"
-        } else {
-            "otherwise"
-        };
-        out += &format!("**Applies:** {}\n\n", describe(&rule.when, rest));
-        out.extend(
-            rule.problem
-                .iter()
-                .map(|problem| format!("- Problem: `{problem}`\n")),
-        );
-        out.extend(
-            rule.shape
-                .iter()
-                .map(|shape| format!("- Shape: `{}`\n", placeholders(shape))),
-        );
-        out += &format!("- Baseline: {}\n", placeholders(&rule.baseline));
-        out.extend(
-            rule.success
-                .iter()
-                .map(|line| format!("- Success: {}\n", placeholders(line))),
-        );
-        out.push('\n');
+    let mut out = header(&["Page", "When", "Why"]);
+    for rule in &tree.skills {
+        let when = describe(&rule.when, "always");
+        out += &row(&[format!("`{}`", rule.id), when, placeholders(&rule.why)]);
     }
     out
 }
 
+fn packets(tree: &Tree) -> String {
+    let rest = match tree.packets.len() {
+        1 => "always",
+        _ => "otherwise",
+    };
+    let packets = tree.packets.iter().map(|rule| {
+        let mut lines = Vec::from_iter(rule.problem.iter().map(|it| format!("Problem: `{it}`")));
+        lines.extend(rule.shape.iter().map(|it| format!("Shape: `{it}`")));
+        lines.push(format!("Baseline: {}", rule.baseline));
+        lines.extend(rule.success.iter().map(|it| format!("Success: {it}")));
+        let (when, lines) = (describe(&rule.when, rest), placeholders(&bullets(lines)));
+        format!("**Applies:** {when}\n\n{lines}\n")
+    });
+    packets.collect()
+}
+
 /// `{fact}` as `FACT`.
 fn placeholders(template: &str) -> String {
-    static FACT: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\{(\w+)\}").expect("a fixed pattern"));
-    FACT.replace_all(template, |found: &Captures| found[1].to_uppercase())
-        .into_owned()
+    let upper = |fact: &Captures| fact[1].to_uppercase();
+    FACT.replace_all(template, upper).into_owned()
 }

@@ -31,9 +31,9 @@ const LINGER: Duration = Duration::from_secs(1);
 const FILES_PER_JOB: usize = 8;
 
 /// The connections that have not shown the token yet, by order of arrival.
-type Strangers = Arc<Mutex<BTreeMap<u64, AbortHandle>>>;
+type Unverified = Arc<Mutex<BTreeMap<u64, AbortHandle>>>;
 
-/// Also makes room for the connections: the usual soft limit is 1,024 files, and the backlog 128.
+/// Also raises the limit on open files and the backlog, whose usual 1,024 and 128 are too few.
 pub fn listen(listener: std::net::TcpListener, limits: &Limits) -> io::Result<TcpListener> {
     let jobs = limits.queued_jobs.saturating_mul(FILES_PER_JOB);
     let needed = jobs
@@ -56,7 +56,7 @@ pub fn listen(listener: std::net::TcpListener, limits: &Limits) -> io::Result<Tc
 /// Returns once `stop` is cancelled and the requests in flight are answered.
 pub async fn serve(listener: TcpListener, endpoint: &Arc<Endpoint>, stop: &CancellationToken) {
     let (mut open, mut refusals) = (JoinSet::new(), JoinSet::new());
-    let (strangers, most) = (Strangers::default(), endpoint.limits.connections);
+    let (unverified, most) = (Unverified::default(), endpoint.limits.connections);
     for number in 0.. {
         let (stream, peer) = match stop.run_until_cancelled(listener.accept()).await {
             None => break,
@@ -73,8 +73,8 @@ pub async fn serve(listener: TcpListener, endpoint: &Arc<Endpoint>, stop: &Cance
             .is_some()
         {}
         if open.len() >= most {
-            // So that those without the token cannot keep out those with it.
-            let Some((_, oldest)) = lock(&strangers).pop_first() else {
+            // The oldest connection without the token makes room, so that such cannot keep clients out.
+            let Some((_, oldest)) = lock(&unverified).pop_first() else {
                 if refusals.len() < REFUSALS {
                     refusals.spawn(refuse(stream, most));
                 }
@@ -83,14 +83,14 @@ pub async fn serve(listener: TcpListener, endpoint: &Arc<Endpoint>, stop: &Cance
             oldest.abort();
             open.join_next().await;
         }
-        let (list, endpoint, stop) = (Arc::clone(&strangers), Arc::clone(endpoint), stop.clone());
+        let (list, endpoint, stop) = (Arc::clone(&unverified), Arc::clone(endpoint), stop.clone());
         // The runtime has one thread, so the task starts only after it is listed.
         let task = open.spawn(async move {
             let unlist = || drop(lock(&list).remove(&number));
             converse(stream, peer.ip(), &endpoint, &stop, &unlist).await;
             unlist();
         });
-        lock(&strangers).insert(number, task);
+        lock(&unverified).insert(number, task);
     }
     drop(listener);
     while open.join_next().await.is_some() {}
@@ -104,7 +104,7 @@ async fn converse(
     admitted: &(impl Fn() + Sync),
 ) {
     let patience = endpoint.limits.client_s.0;
-    // An event and the end of its stream are two small writes.
+    // An event and the end of its stream are two small writes, and Nagle's algorithm would delay the second.
     let _ = stream.set_nodelay(true);
     let service = service_fn(|mut request| async move {
         if let Some(refusal) = endpoint.turn_away(&mut request) {

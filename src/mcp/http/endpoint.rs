@@ -6,23 +6,22 @@ use std::sync::Arc;
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::{Body, Bytes, Incoming};
 use hyper::header::{AUTHORIZATION, HeaderName, HeaderValue, WWW_AUTHENTICATE};
-use hyper::http::request::Parts;
 use hyper::{Request, StatusCode};
-use rmcp::model::{Extensions, RequestId};
+use rmcp::model::RequestId;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::PATH;
 use super::calls::{Call, Calls};
 use super::reply::{self, Reply, refusal};
 use super::token::Token;
 use crate::config::Limits;
-use crate::mcp::handler::Server;
-use crate::text;
+use crate::mcp::handler::{Client, Server};
 use crate::tools::App;
+use crate::{random, text};
 
+pub const PATH: &str = "/mcp";
 const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 
 pub struct Endpoint {
@@ -32,10 +31,7 @@ pub struct Endpoint {
     calls: Calls,
 }
 
-#[derive(Clone)]
-struct Client(Arc<str>);
-
-/// The little of a message that is needed here. rmcp reports what is malformed.
+/// The fields of a message that are needed before rmcp gets it. rmcp refuses one that is malformed.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Envelope {
@@ -53,21 +49,15 @@ struct Params {
     meta: Value,
 }
 
-/// Who sent a request, if it came over HTTP.
-pub fn client(extensions: &Extensions) -> Option<Arc<str>> {
-    let Client(name) = extensions.get::<Parts>()?.extensions.get()?;
-    Some(Arc::clone(name))
-}
-
 impl Endpoint {
     pub fn new(app: Arc<App>, token: Option<Token>, config: StreamableHttpServerConfig) -> Self {
-        let limits = app.config().limits.clone();
+        let limits = app.config.limits.clone();
         let config = config
             .with_legacy_session_mode(false)
             .with_json_response(true)
             .with_sse_keep_alive(None)
             .with_max_request_body_bytes(limits.request_bytes);
-        let server = move || Ok(Server::new(Arc::clone(&app)));
+        let server = move || Ok(Server(Arc::clone(&app)));
         Self {
             service: StreamableHttpService::new(server, Arc::default(), config),
             limits,
@@ -125,9 +115,9 @@ impl Endpoint {
         let mut reply = reply::in_time(async move { service.handle(request).await }, call).await;
         match (reply.status(), method.as_str()) {
             (StatusCode::FORBIDDEN, _) => return with_remedy(reply).await,
-            // The id names no state. It keeps this client's request ids and jobs apart from others'.
+            // Nothing is stored under the id. It only keeps this client's request ids and jobs apart from others'.
             (StatusCode::OK, "initialize") => {
-                let id = text::random_hex::<16>().ok().and_then(|id| id.parse().ok());
+                let id = random::hex::<16>().ok().and_then(|id| id.parse().ok());
                 reply.headers_mut().extend(id.map(|id| (SESSION, id)));
             }
             (StatusCode::ACCEPTED, "notifications/cancelled") => {

@@ -13,38 +13,47 @@ use std::io::Write;
 use std::net::TcpListener;
 use std::sync::Arc;
 
+use clap::Args;
 use rmcp::transport::StreamableHttpServerConfig;
 
-pub use self::endpoint::client;
-pub use self::token::{VARIABLE as TOKEN_VARIABLE, take_variable as take_token_variable};
+use self::endpoint::PATH;
+pub use self::token::take_variable as take_token_variable;
 use self::{address::Address, endpoint::Endpoint, token::Token};
 use super::lifetime;
 use crate::error::{Error, Result};
 use crate::tools::App;
 
-pub const DEFAULT_ADDRESS: &str = "127.0.0.1:9277";
-const PATH: &str = "/mcp";
-
-/// As the operator gave them.
+#[derive(Args)]
 pub struct Options {
-    pub address: String,
-    pub token: Option<OsString>,
-    pub no_token: bool,
-    pub hosts: Vec<String>,
-    pub origins: Vec<String>,
+    /// Serve Streamable HTTP at /mcp, on PORT or HOST:PORT (by default 127.0.0.1:9277). Clients need
+    /// the token in WARPSMITH_TOKEN, else a generated one
+    #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = "127.0.0.1:9277")]
+    pub http: Option<String>,
+    /// Let every user of this machine in; on loopback only
+    #[arg(long, requires = "http")]
+    no_token: bool,
+    /// Accept this Host header too, such as a proxy's name; repeatable
+    #[arg(long, value_name = "NAME", requires = "http")]
+    allow_host: Vec<String>,
+    /// Accept requests from web pages at this origin; repeatable
+    #[arg(long, value_name = "URL", requires = "http")]
+    allow_origin: Vec<String>,
 }
 
 /// Serves until SIGTERM or SIGINT.
-pub fn serve(app: Arc<App>, options: Options) -> Result<()> {
+pub fn serve(app: Arc<App>, given: &str, options: &Options, token: Option<OsString>) -> Result<()> {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     limit_arenas();
-    let address = Address::parse(&options.address)?;
+    let address = Address::parse(given)?;
     let gaps = app.sandbox_gaps().join("; ");
     if !address.is_loopback() {
-        check_reachable_from_outside(&options, &gaps)?;
+        check_reachable_from_outside(given, options, &gaps)?;
     }
-    let hosts = address.allowed_hosts(&options.hosts)?;
-    let origins = options.origins.iter().map(|origin| address::origin(origin));
+    let hosts = address.allowed_hosts(&options.allow_host)?;
+    let origins = options
+        .allow_origin
+        .iter()
+        .map(|origin| address::origin(origin));
     let mut origins = origins.collect::<Result<Vec<_>>>()?;
 
     let cannot_listen = |error| {
@@ -56,7 +65,7 @@ pub fn serve(app: Arc<App>, options: Options) -> Result<()> {
     let bound = listener.local_addr().map_err(cannot_listen)?;
     origins.extend(address::own_origins(bound.port()));
 
-    let token = match options.token {
+    let token = match token {
         _ if options.no_token => None,
         Some(given) => Some(Token::from_variable(&given)?),
         None => Some(Token::from_file(&app)?),
@@ -71,7 +80,7 @@ pub fn serve(app: Arc<App>, options: Options) -> Result<()> {
     if !address.is_loopback() {
         notes.push("nothing is encrypted, the token included, unless a proxy adds TLS".to_owned());
     }
-    if bound.ip().is_unspecified() && options.hosts.is_empty() {
+    if bound.ip().is_unspecified() && options.allow_host.is_empty() {
         notes.push("name this machine with --allow-host, as its clients do".to_owned());
     }
     notes.push(format!("listening on http://{bound}{PATH}"));
@@ -82,9 +91,9 @@ pub fn serve(app: Arc<App>, options: Options) -> Result<()> {
         .enforce_origin_validation();
     let endpoint = Arc::new(Endpoint::new(Arc::clone(&app), token, config));
     lifetime::run(&app, async |stopping| {
-        let listener =
-            connections::listen(listener, &app.config().limits).map_err(cannot_listen)?;
-        // Only now, when a signal would be handled. Nobody may be reading stderr.
+        let listener = connections::listen(listener, &app.config.limits).map_err(cannot_listen)?;
+        // A script may send a signal as soon as it reads this, so it comes after the handlers are set.
+        // A failed write is no reason to stop.
         let _ = writeln!(
             std::io::stderr(),
             "warpsmith: {}",
@@ -107,8 +116,7 @@ fn limit_arenas() {
     }
 }
 
-fn check_reachable_from_outside(options: &Options, gaps: &str) -> Result<()> {
-    let address = &options.address;
+fn check_reachable_from_outside(address: &str, options: &Options, gaps: &str) -> Result<()> {
     if options.no_token {
         return Err(Error::bad_input(format!(
             "--no-token works on loopback alone, and {address} is not loopback"

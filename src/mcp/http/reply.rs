@@ -24,7 +24,7 @@ const COMMENT: Bytes = Bytes::from_static(b":\n\n");
 /// JSON-RPC leaves this code to the server.
 const REFUSED: i32 = -32000;
 
-/// It closes the connection, on which a body may be unread.
+/// A refusal closes the connection, because the request's body may not have been read.
 pub fn refusal(status: StatusCode, message: &str) -> Reply {
     let mut reply = Response::new(Full::from(refusal_body(message)).boxed_unsync());
     *reply.status_mut() = status;

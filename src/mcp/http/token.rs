@@ -13,10 +13,10 @@ use subtle::ConstantTimeEq;
 use tempfile::NamedTempFile;
 
 use crate::error::{Error, IoContext, Result};
-use crate::text;
 use crate::tools::App;
+use crate::{random, text};
 
-pub const VARIABLE: &str = "WARPSMITH_TOKEN";
+const VARIABLE: &str = "WARPSMITH_TOKEN";
 const FILE: &str = "token";
 const SHORT: usize = 16;
 const LONGEST: usize = 1024;
@@ -55,7 +55,7 @@ impl Token {
     /// The token in the data folder, which is made on first use. If callers can read that folder,
     /// a new one in a temporary file.
     pub fn from_file(app: &App) -> Result<Self> {
-        let data = &app.config().data;
+        let data = &app.config.data;
         fs::create_dir_all(data).at(data)?;
         let Some(open) = app.open_folder_above(&data.canonicalize().at(data)?) else {
             let path = data.join(FILE);
@@ -134,7 +134,7 @@ fn hash(token: &str) -> [u8; 32] {
 /// tempfile creates it with mode 0600.
 fn generate(folder: &Path) -> Result<NamedTempFile> {
     let mut file = NamedTempFile::with_prefix_in("warpsmith-token-", folder).at(folder)?;
-    writeln!(file, "{}", text::random_hex::<32>()?).at(folder)?;
+    writeln!(file, "{}", random::hex::<32>()?).at(folder)?;
     file.as_file().sync_all().at(folder)?;
     Ok(file)
 }

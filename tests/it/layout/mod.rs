@@ -8,14 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use self::imports::Crate;
 
 /// The imports of modules whose names start like this are not checked yet.
-const LEFT_OUT: &[&str] = &[
-    "commands/validate/",
-    "error",
-    "exec/",
-    "lab/",
-    "mcp/",
-    "tools/profile_kernel/",
-];
+const LEFT_OUT: &[&str] = &["exec/", "lab/", "tools/profile_kernel/"];
 
 /// For each module, the siblings that it uses, each with an example.
 type Graph = BTreeMap<String, BTreeMap<String, String>>;

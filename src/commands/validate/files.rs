@@ -1,4 +1,5 @@
-//! The files under validation: a folder, with the program's own standing in for what it lacks.
+//! The files under validation: those of a folder, or the embedded ones. A folder that has no manifests
+//! or kernels beside it is checked against the embedded ones.
 
 use std::path::{Path, PathBuf};
 
@@ -8,6 +9,8 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::knowledge::without_page_ending;
 use crate::{embedded, files, mounts, text};
+
+pub const VOCABULARY: &str = "data/vocabulary.yaml";
 
 pub struct Files {
     /// The corpus. In a checkout, `manifests/` and `kernels/` lie beside it.
@@ -23,15 +26,16 @@ impl Files {
         })
     }
 
-    /// The root of a corpus that is not in our own format, which a vocabulary marks.
+    /// The root, if the corpus is another family's. Only a corpus in our format has a vocabulary.
     pub fn foreign_root(&self) -> Option<&Path> {
         self.root
             .as_deref()
-            .filter(|root| !root.join(super::schema::VOCABULARY).exists())
+            .filter(|root| !root.join(VOCABULARY).exists())
     }
 
-    pub fn on_disk(&self, path: &str) -> PathBuf {
-        self.root.clone().unwrap_or_default().join(path)
+    pub fn rewrite(&self, path: &str, text: &str) -> Result<()> {
+        let file = self.root.clone().unwrap_or_default().join(path);
+        files::publish(&file, text.as_bytes(), files::Audience::Anyone)
     }
 
     /// The path and text of each file with this extension under a folder of the corpus.
@@ -76,6 +80,13 @@ impl Files {
             .to_owned(),
         };
         files::parse_json(name, &json)
+    }
+
+    /// One field of each item in a list of a manifest.
+    pub fn listed(&self, manifest: &str, list: &str, field: &str) -> Result<Vec<String>> {
+        let manifest = self.manifest(manifest)?;
+        let items = manifest[list].as_array().into_iter().flatten();
+        Ok(items.map(|item| text::plain(&item[field])).collect())
     }
 
     /// A file whose path starts with `kernels/`.

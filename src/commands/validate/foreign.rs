@@ -5,7 +5,8 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::{Document, Report};
+use super::contents::Document;
+use super::findings::{Findings, Place};
 use crate::config::Config;
 use crate::error::Result;
 use crate::knowledge::bundles::{DIFF_NAMES, ORIGIN_NAMES};
@@ -24,7 +25,7 @@ pub fn check(
     root: &Path,
     documents: &[Document],
     config: &Config,
-    report: &mut Report,
+    found: &mut Findings,
 ) -> Result<()> {
     let mount = Mount {
         name: String::new(),
@@ -36,30 +37,25 @@ pub fn check(
     let corpus = Corpus::mounted(&mount, config)?;
     let check = |document: &Document| bundle_faults(&Entry::of(&document.page), &corpus);
     let faults: Vec<_> = documents.par_iter().map(check).collect();
-    for (document, faults) in documents.iter().zip(faults) {
-        report.bundles += usize::from(faults.is_some());
-        faults
-            .into_iter()
-            .flatten()
-            .for_each(|fault| report.fault(&document.page.path, "bundle", fault));
+    for (Document { page, .. }, faults) in documents.iter().zip(faults) {
+        found.bundles += usize::from(faults.is_some());
+        found.add(
+            Place::file(&page.path),
+            "bundle",
+            faults.unwrap_or_default(),
+        );
     }
     for path in ledger::paths(&corpus) {
-        report.ledgers += 1;
-        match corpus
-            .large_text(&path)
-            .and_then(|text| Ledger::parse(&text))
-        {
-            Ok(ledger) => ledger_faults(&ledger)
-                .into_iter()
-                .for_each(|fault| report.fault(&path, "ledger", fault)),
-            Err(error) => report.fault(&path, "ledger", error.message),
-        }
+        let ledger = (corpus.large_text(&path)).and_then(|text| Ledger::parse(&text));
+        let faults = ledger.map_or_else(|error| vec![error.message], |it| ledger_faults(&it));
+        found.ledgers += 1;
+        found.add(Place::file(&path), "ledger", faults);
     }
     if let Err(error) = knowledge::alias_groups(&corpus) {
-        report.fault(knowledge::ALIASES, "schema", error.message);
+        found.add(Place::file(knowledge::ALIASES), "schema", [error.message]);
     }
     if let Some(Err(error)) = upstream::Map::of_corpus(root, config) {
-        report.fault(mounts::INDEX, "schema", error.message);
+        found.add(Place::file(mounts::INDEX), "schema", [error.message]);
     }
     Ok(())
 }
@@ -72,25 +68,19 @@ fn bundle_faults(entry: &Entry, corpus: &Corpus) -> Option<Vec<String>> {
     }
     let mut faults = Vec::new();
     let first_of = |names: [&str; 2]| {
-        names
-            .map(|name| format!("{folder}/{name}"))
-            .into_iter()
-            .find(|path| corpus.has(path))
+        let paths = names.map(|name| format!("{folder}/{name}"));
+        paths.into_iter().find(|path| corpus.has(path))
     };
-    // Under `artifacts/`, a pull request's bundle may hold only some of its files.
-    if entry.class == Class::PullRequest && folder.starts_with("evidence/") {
-        for names in [DIFF_NAMES, ORIGIN_NAMES]
-            .into_iter()
-            .filter(|names| first_of(*names).is_none())
-        {
+    // Only a bundle under `evidence/` must be whole: one under `artifacts/` may hold just some files.
+    let must_be_whole = entry.class == Class::PullRequest && folder.starts_with("evidence/");
+    for names in [DIFF_NAMES, ORIGIN_NAMES] {
+        if must_be_whole && first_of(names).is_none() {
             faults.push(format!("{folder} has no {}", names[0]));
         }
     }
     if let Some(origin) = first_of(ORIGIN_NAMES) {
-        let parsed = corpus
-            .text(&origin)
-            .map_err(|error| error.message)
-            .and_then(|text| yaml::parse(&text));
+        let text = corpus.text(&origin).map_err(|error| error.message);
+        let parsed = text.and_then(|text| yaml::parse(&text));
         faults.extend(parsed.err().map(|why| format!("{origin}: {why}")));
     }
     Some(faults)
@@ -98,39 +88,21 @@ fn bundle_faults(entry: &Entry, corpus: &Corpus) -> Option<Vec<String>> {
 
 fn ledger_faults(ledger: &Ledger) -> Vec<String> {
     let (mut faults, mut seen) = (Vec::new(), HashSet::new());
+    let mut counts = DECISIONS.map(|(_, key)| (key, 0));
     for (at, row) in (1..).zip(&ledger.rows) {
         let key = ledger::field(row, &["number", "pr", "commit"]);
-        let name = key
-            .clone()
-            .map_or(format!("row {at}"), |key| format!("the row of {key}"));
+        let name = (key.as_ref()).map_or(format!("row {at}"), |key| format!("the row of {key}"));
+        let mut fault = |why| faults.push(format!("{name} {why}"));
         if !key.is_some_and(|key| seen.insert(key)) {
-            faults.push(format!(
-                "{name} has no number, or one that an earlier row has"
-            ));
+            fault("has no number, or one that an earlier row has");
         }
-        if !DECISIONS
-            .iter()
-            .any(|(decision, _)| row["decision"] == *decision)
-        {
-            faults.push(format!(
-                "{name} must have the decision include, defer or exclude"
-            ));
+        match (DECISIONS.iter()).position(|(decision, _)| row["decision"] == *decision) {
+            Some(decision) => counts[decision].1 += 1,
+            None => fault("must have the decision include, defer or exclude"),
         }
     }
-    let counted = DECISIONS.map(|(decision, key)| {
-        (
-            key,
-            ledger
-                .rows
-                .iter()
-                .filter(|row| row["decision"] == decision)
-                .count(),
-        )
-    });
-    for (key, count) in counted
-        .into_iter()
-        .chain([("total_candidates", ledger.rows.len())])
-    {
+    let total = ("total_candidates", ledger.rows.len());
+    for (key, count) in counts.into_iter().chain([total]) {
         let stated = ledger.head.get(key).filter(|stated| **stated != count);
         faults.extend(stated.map(|stated| format!("{key} is {stated}, but the rows make {count}")));
     }
