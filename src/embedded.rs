@@ -36,7 +36,7 @@ pub fn files(tree: &'static Dir<'_>, folder: &str) -> Vec<(&'static Path, &'stat
     found
 }
 
-/// Whether the bundled tree holds this path, which starts with `kernels/`.
+/// Whether the embedded tree holds this path, which starts with `kernels/`.
 pub fn has_kernel_file(path: &str) -> bool {
     let inner = Path::new(path).strip_prefix("kernels");
     inner.is_ok_and(|inner| KERNELS.get_file(inner).is_some())

@@ -1,5 +1,5 @@
-//! The keys of users' JSON objects. Other programs' files have keys of their own, which are passed
-//! over, but a slip in one of ours is never taken for one of theirs.
+//! The keys of users' JSON objects. Unknown keys are ignored, since other programs' files have their
+//! own. But a key that looks like a misspelling of one of ours is refused.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -23,7 +23,7 @@ pub fn unread<T: DeserializeOwned>(object: &Value) -> Result<Vec<String>> {
         .collect();
     for key in &unread {
         let mut absent = fields.iter().filter(|field| object.get(**field).is_none());
-        if let Some(meant) = absent.find(|field| is_slip(key, field)) {
+        if let Some(meant) = absent.find(|field| is_misspelling(key, field)) {
             return Err(Error::bad_input(format!(
                 "unknown key {}: is it `{meant}`? If not, give it a name less like that",
                 text::quote(key)
@@ -49,7 +49,7 @@ pub fn unique<'de, D: Deserializer<'de>, V: Deserialize<'de>>(
     from.deserialize_map(Unique(PhantomData))
 }
 
-fn is_slip(key: &str, field: &str) -> bool {
+fn is_misspelling(key: &str, field: &str) -> bool {
     // People mark a key as a comment, or as their own, with such a start.
     if key.starts_with(['_', '$', '/', '#']) || key.starts_with("x-") {
         return false;

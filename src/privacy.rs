@@ -47,8 +47,8 @@ pub fn as_the_user_likes(mode: u32) -> Permissions {
     Permissions::from_mode(mode & !USERS_MASK.get().unwrap_or(&0o022))
 }
 
-/// Closes state that is open to others. A folder is closed if it is named after Warpsmith or holds
-/// nothing else. In a folder that the user shares with it, only its own files are.
+/// Takes away others' rights to state. A whole folder loses them only if it is named `warpsmith` or
+/// holds nothing but state. In any other folder, only Warpsmith's own files do.
 pub fn tighten(cache: &Path, data: &Path) {
     let is_cached = |name: &str| {
         CACHE_FOLDERS.contains(&name) || CACHE_FILES.iter().any(|start| name.starts_with(start))
@@ -63,7 +63,7 @@ pub fn tighten(cache: &Path, data: &Path) {
     let is_named = |folder: &Path| folder.ends_with("warpsmith") && cache.parent() != Some(data);
     close(cache, || is_named(cache) || cache_is_ours());
     close(data, || is_named(data) || holds_only(data, is_data));
-    // A token that was open must be replaced, so the server has to find it that way.
+    // The token is left open: others may have read it, so the server must see that and refuse it.
     for name in DATA_FILES.iter().filter(|name| **name != "token") {
         close(&data.join(name), || true);
     }

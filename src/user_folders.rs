@@ -18,14 +18,14 @@ pub fn xdg() -> Option<Xdg> {
     (Xdg::new().ok()).filter(|xdg| is_meant || xdg.home_dir().is_dir())
 }
 
-/// Whether a folder is the home or lies above it, by whichever links either is named.
+/// Whether the user's home folder is this folder or lies inside it, through any symlinks.
 pub fn are_within(folder: &Path) -> bool {
     let (folder, home) = (real_path(folder), std::env::home_dir().unwrap_or_default());
     let mut above = home.ancestors().filter(|step| step.is_absolute());
     folder.parent().is_none() || above.any(|step| real_path(step).starts_with(&folder))
 }
 
-/// Puts the home in place of a leading `~`. Clients start the server without a shell, so nobody
+/// Puts the user's home folder in place of a leading `~`. Clients start the server without a shell, so nobody
 /// else does.
 pub fn expand_tilde(path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), std::env::home_dir()) {
@@ -34,7 +34,8 @@ pub fn expand_tilde(path: &Path) -> PathBuf {
     }
 }
 
-/// A stand-in for a user who has no home: the same folder at each start, until the system clears it.
+/// Where state goes for a user who has no home folder. It is the same at each start, until the
+/// system clears it.
 pub fn temporary() -> Result<PathBuf> {
     const ADVICE: &str = "pass --home DIR or set WARPSMITH_HOME";
     let user = rustix::process::geteuid().as_raw();
@@ -71,12 +72,12 @@ mod tests {
     #[test]
     fn only_a_private_folder_of_ones_own_is_used() {
         let scratch = tempfile::tempdir().unwrap();
-        let (folder, link) = (scratch.path().join("a"), scratch.path().join("b"));
+        let (folder, symlink) = (scratch.path().join("a"), scratch.path().join("b"));
         let user = rustix::process::geteuid().as_raw();
         assert!(claim(&folder, user).is_ok() && claim(&folder, user).is_ok());
         assert!(claim(&folder, user + 1).is_err());
-        std::os::unix::fs::symlink(&folder, &link).unwrap();
-        assert!(claim(&link, user).is_err());
+        std::os::unix::fs::symlink(&folder, &symlink).unwrap();
+        assert!(claim(&symlink, user).is_err());
         std::fs::set_permissions(&folder, PermissionsExt::from_mode(0o777)).unwrap();
         assert!(claim(&folder, user).is_err());
     }

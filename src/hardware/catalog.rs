@@ -53,12 +53,14 @@ pub struct RegisterFile {
     pub granularity: u64,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Spec {
+    #[serde(skip_serializing)]
     pub id: String,
     pub name: String,
-    aliases: Vec<String>,
+    #[serde(skip_serializing)]
+    pub(super) aliases: Vec<String>,
     pub arch: String,
     pub sms: u64,
     pub clock_mhz: u64,

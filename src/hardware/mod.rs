@@ -6,6 +6,7 @@ pub mod monitor;
 pub mod occupancy;
 mod pool;
 pub mod roofline;
+pub mod sheet;
 
 pub use catalog::{Architecture, Basis, Limits, Spec, catalog};
 pub use driver::{DRIVER, Gpu, format_uuid, read_cards};

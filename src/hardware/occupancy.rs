@@ -5,7 +5,8 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::Limits;
+use super::{Limits, catalog};
+use crate::error::{Error, Result};
 
 #[derive(Clone, Copy)]
 pub struct Launch {
@@ -23,6 +24,56 @@ pub enum Resource {
     Registers,
     SharedMemory,
     Blocks,
+}
+
+#[derive(Serialize)]
+pub struct Residency {
+    pub device: String,
+    pub blocks_per_sm: u64,
+    pub warps_per_sm: u64,
+    /// Resident warps over the most that an SM holds, from 0 to 1.
+    pub occupancy: f64,
+    /// The first of `limiters`.
+    pub limited_by: Resource,
+    pub limiters: Vec<Resource>,
+    /// The blocks that each resource alone would allow.
+    pub block_limits: IndexMap<Resource, u64>,
+    /// Blocks resident on the whole device at once.
+    pub blocks_per_wave: Option<u64>,
+    pub notes: Vec<String>,
+}
+
+/// How a launch fills the SMs of the device `name`, whose number a bare target does not have.
+pub fn residency(name: &str, arch: &str, sms: Option<u64>, launch: Launch) -> Result<Residency> {
+    let architecture = (catalog().architecture(arch))
+        .ok_or_else(|| Error::unknown("architecture", arch, catalog().architectures.keys()))?;
+    let limits = &architecture.limits;
+    let mut notes = Vec::from_iter(architecture.caveat.clone());
+    let unknown = || Error::unavailable(format!("no occupancy for {name}. {}", notes.concat()));
+    let slots = limits.warps_per_sm.ok_or_else(unknown)?;
+
+    let (block_limits, blocks) = (block_limits(limits, launch), blocks_per_sm(limits, launch));
+    let mut limiters = Vec::from_iter(block_limits.keys().copied());
+    limiters.retain(|resource| block_limits[resource] == blocks);
+    let (registers, shared) = next_step(limits, launch);
+    notes.extend(registers.map(|n| format!("At most {n} registers would fit more blocks.")));
+    notes.extend(shared.map(|n| format!("At most {n} shared bytes would fit more blocks.")));
+    if blocks > 0 && launch.shared_bytes > limits.shared_bytes_without_opt_in.unwrap_or(u64::MAX) {
+        let note = "This much shared memory needs cudaFuncAttributeMaxDynamicSharedMemorySize.";
+        notes.push(note.to_owned());
+    }
+    let warps = blocks * launch.threads.div_ceil(limits.wave_size);
+    Ok(Residency {
+        device: name.to_owned(),
+        blocks_per_sm: blocks,
+        warps_per_sm: warps,
+        occupancy: warps as f64 / slots as f64,
+        limited_by: limiters.first().copied().unwrap_or(Resource::Warps),
+        limiters,
+        block_limits,
+        blocks_per_wave: sms.map(|sms| sms * blocks),
+        notes,
+    })
 }
 
 /// The number of blocks that each resource alone would allow, where it sets a limit.

@@ -6,7 +6,9 @@ use std::fs;
 use std::os::unix::fs::DirEntryExt;
 use std::path::{Path, PathBuf};
 
-use super::{Screen, environment_homes, is_environment, is_hidden, is_packages, starts_with_a_dot};
+use super::{
+    Screen, environment_parents, is_environment, is_hidden, is_packages, starts_with_a_dot,
+};
 use crate::task;
 
 /// Enough folders at one depth to be worth threads.
@@ -27,14 +29,14 @@ pub struct Grants {
 #[derive(PartialEq)]
 pub struct Split {
     pub folder: PathBuf,
-    /// Each may be read whole. A link is not among them: its target counts.
+    /// Each may be read whole. No symlink is among them, because access is decided by where it leads.
     pub entries: Vec<Entry>,
 }
 
 #[derive(PartialEq)]
 pub struct Entry {
     pub name: OsString,
-    /// A grant goes with the file, and not with its name.
+    /// A grant holds for the file and not for its name, so a replaced file must compare as changed.
     inode: u64,
     pub is_folder: bool,
 }
@@ -90,7 +92,7 @@ impl Screen {
                 false => task::on_threads(task::cores(), &level, list),
             };
             for ((folder, _), listing) in std::mem::take(&mut level).into_iter().zip(listings) {
-                // What cannot be listed may hold anything.
+                // A folder that cannot be listed may hold hidden files.
                 let Some(listing) = listing else {
                     withheld.push(folder);
                     continue;
@@ -118,10 +120,10 @@ impl Screen {
                 grants.split.push(Split { folder, entries });
             }
         }
-        let homes = hidden_folders
+        let parents = hidden_folders
             .iter()
-            .flat_map(|folder| environment_homes(folder));
-        for entry in homes.flat_map(fs::read_dir).flatten().flatten() {
+            .flat_map(|folder| environment_parents(folder));
+        for entry in parents.flat_map(fs::read_dir).flatten().flatten() {
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) && is_environment(&entry.path()) {
                 self.divide(&entry.path(), true, grants);
             }
@@ -136,7 +138,7 @@ impl Screen {
         for entry in fs::read_dir(folder).ok()? {
             let entry = entry.ok()?;
             let (name, kind) = (entry.file_name(), entry.file_type());
-            // One that has no type has just been deleted.
+            // An entry without a type has just been deleted.
             let Some(kind) = kind.ok().filter(|kind| !kind.is_symlink()) else {
                 continue;
             };

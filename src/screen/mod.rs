@@ -19,7 +19,7 @@ const ENVIRONMENT_MARKS: [&str; 2] = ["pyvenv.cfg", "conda-meta"];
 /// Installed packages keep their libraries in folders such as `.libs`, and hold no user's secret.
 const PACKAGE_FOLDERS: [&str; 2] = ["site-packages", "dist-packages"];
 
-/// All of its paths are real ones, with no link in them.
+/// All of its paths are real ones, with no symlink in them.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Screen {
     /// The folders in which hidden names are out of reach, at any depth.
@@ -79,7 +79,9 @@ impl Screen {
         let as_spelled = as_spelled.map(|(folder, name)| real_path(folder).join(name));
         let real = real_path(path);
         let is_opened = self.is_opened(&real);
-        if is_opened || !(self.hides(&real) || as_spelled.is_some_and(|link| self.hides(&link))) {
+        if is_opened
+            || !(self.hides(&real) || as_spelled.is_some_and(|spelled| self.hides(&spelled)))
+        {
             return Ok(());
         }
         Err(Error::bad_input(format!(
@@ -98,7 +100,7 @@ impl Screen {
     }
 }
 
-/// A path with its links resolved, as far as it exists.
+/// A path with its symlinks resolved, as far as it exists.
 pub fn real_path(path: &Path) -> PathBuf {
     let resolved = |known: &Path| {
         let mut real = known.canonicalize().ok()?;
@@ -123,14 +125,14 @@ fn is_environment(folder: &Path) -> bool {
 }
 
 /// Where tools such as tox and pixi keep environments inside a hidden folder.
-fn environment_homes(hidden: &Path) -> [PathBuf; 2] {
+fn environment_parents(hidden: &Path) -> [PathBuf; 2] {
     [hidden.to_owned(), hidden.join("envs")]
 }
 
 fn is_in_environment(hidden: &Path, path: &Path) -> bool {
-    environment_homes(hidden).iter().any(|home| {
+    environment_parents(hidden).iter().any(|parent| {
         let mut steps = path.ancestors();
-        steps.any(|step| step.parent() == Some(home) && is_environment(step))
+        steps.any(|step| step.parent() == Some(parent) && is_environment(step))
     })
 }
 

@@ -11,7 +11,7 @@ pub enum Format {
     Json,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Answer {
     pub text: String,
     /// Only when JSON was asked for: clients that see it drop the text.
@@ -28,35 +28,31 @@ impl Answer {
         format: Format,
         markdown: impl FnOnce() -> String,
     ) -> Result<Self> {
-        let json = (format == Format::Json).then(|| serde_json::to_value(reply));
-        let json = json.transpose().map_err(Error::internal)?;
+        let (text, json) = match format {
+            Format::Markdown => (markdown().trim_end().to_owned(), None),
+            Format::Json => {
+                let json = serde_json::to_value(reply).map_err(Error::internal)?;
+                (json.to_string(), Some(json))
+            }
+        };
         Ok(Self {
-            text: json
-                .as_ref()
-                .map_or_else(|| markdown().trim_end().to_owned(), Value::to_string),
+            text,
             json,
-            error: None,
-            failed: false,
+            ..Self::default()
         })
     }
 
     pub fn of_error(error: &Error, format: Format) -> Self {
-        let retryable = error.kind == Kind::Machine;
-        let json = (format == Format::Json).then(|| {
-            json!({"error": {"kind": error.kind, "message": error.message, "retryable": retryable}})
+        let Error { kind, message } = error;
+        let retryable = *kind == Kind::Machine;
+        let reply = json!({"error": {"kind": kind, "message": message, "retryable": retryable}});
+        let answer = Self::new(&reply, format, || match retryable {
+            true => format!("{message}\nThis is no fault of the call: it may work if repeated."),
+            false => message.clone(),
         });
-        let advice = if retryable {
-            "\nThis is no fault of the call: it may work if repeated."
-        } else {
-            ""
-        };
         Self {
-            text: json
-                .as_ref()
-                .map_or_else(|| format!("{error}{advice}"), Value::to_string),
-            json,
-            error: Some(error.kind),
-            failed: false,
+            error: Some(*kind),
+            ..answer.unwrap_or_default()
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The way from a call to its answer. There is always one, even after a panic.
+//! Runs a call. Every call gets an answer, even if its tool panics.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -19,14 +19,9 @@ pub fn call(
     patience: Duration,
     task: &Task,
 ) -> Answer {
-    let asked = arguments
-        .get("format")
-        .and_then(Value::as_str)
-        .unwrap_or_default();
-    let format = if asked.eq_ignore_ascii_case("json") {
-        Format::Json
-    } else {
-        Format::Markdown
+    let format = match arguments.get("format").and_then(Value::as_str) {
+        Some(asked) if asked.eq_ignore_ascii_case("json") => Format::Json,
+        _ => Format::Markdown,
     };
     guard(app, format, || {
         let mut arguments = arguments::normalize(tool, arguments)?;
@@ -64,12 +59,13 @@ fn guard(app: &App, format: Format, work: impl FnOnce() -> Result<Answer>) -> An
     });
     let mut answer = result.unwrap_or_else(|error| Answer::of_error(&error, format));
 
-    if answer.json.is_none() {
-        answer.text = text::printable(&answer.text);
+    if answer.json.is_some() {
+        return answer;
     }
+    answer.text = text::printable(&answer.text);
     // Each tool pages its own reply. This catches one item that is too large by itself.
     let budget = app.config.limits.reply_bytes;
-    if answer.json.is_none() && answer.text.len() > budget {
+    if answer.text.len() > budget {
         let note =
             format!("\n[Cut at {budget} bytes (limits.reply_bytes). format=json has all of it.]");
         answer.text = format!("{}{note}", text::prefix(&answer.text, budget - note.len()));

@@ -1,7 +1,7 @@
 //! `docs/tools.md`, generated from the table.
 
-use super::{markdown, table};
-use crate::text;
+use super::table;
+use crate::{markdown, text};
 
 const INTRODUCTION: &str = "\
 # Tools
@@ -22,17 +22,13 @@ pub fn markdown() -> String {
         out += &format!("\n## {}\n\n{}\n\n", tool.name, tool.description);
         out += &markdown::header(&["Argument", "Type", "Meaning"]);
         for (name, schema) in tool.properties().filter(|(name, _)| *name != "format") {
-            let kind = match schema.get("items") {
+            let mut kind = match schema.get("items") {
                 Some(items) => format!("{}[]", text::plain(&items["type"])),
                 None => text::plain(&schema["type"]),
             };
-            let required = if tool.requires(name) {
-                ", required"
-            } else {
-                ""
-            };
+            kind.extend(tool.requires(name).then_some(", required"));
             let meaning = text::plain(&schema["description"]);
-            out += &markdown::row(&[format!("`{name}`"), format!("{kind}{required}"), meaning]);
+            out += &markdown::row(&[format!("`{name}`"), kind, meaning]);
         }
     }
     out
