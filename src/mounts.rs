@@ -22,7 +22,7 @@ pub struct List {
     pub corpora: Vec<Remembered>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Remembered {
     pub name: String,
     pub origin: Origin,
@@ -33,30 +33,24 @@ pub struct Remembered {
     pub local: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
     /// The user's folder, read where it is.
+    #[default]
     Folder,
     /// Our copy of a git repository.
     Clone,
     Import,
 }
 
-pub fn all(config: &Config) -> Result<Vec<Mount>> {
-    with_settings(List::read(config)?.corpora, config)
-}
-
-/// For a reader, who can do without the remembered corpora: the mounts, and why those are missing.
+/// The mounts and, if the list of remembered ones cannot be read, why those are missing. A later
+/// mount replaces an earlier one of the same name.
 pub fn available(config: &Config) -> Result<(Vec<Mount>, Option<String>)> {
-    match List::read(config) {
-        Ok(list) => Ok((with_settings(list.corpora, config)?, None)),
-        Err(error) => Ok((with_settings(Vec::new(), config)?, Some(error.message))),
-    }
-}
-
-/// A later mount replaces an earlier one of the same name.
-fn with_settings(remembered: Vec<Remembered>, config: &Config) -> Result<Vec<Mount>> {
+    let (remembered, unlisted) = match List::read(config) {
+        Ok(list) => (list.corpora, None),
+        Err(error) => (Vec::new(), Some(error.message)),
+    };
     let remembered = remembered.into_iter().map(|corpus| Mount {
         name: corpus.name,
         folder: config.data.join(corpus.folder),
@@ -70,7 +64,7 @@ fn with_settings(remembered: Vec<Remembered>, config: &Config) -> Result<Vec<Mou
         mounts.retain(|earlier| earlier.name != mount.name);
         mounts.push(mount);
     }
-    Ok(mounts)
+    Ok((mounts, unlisted))
 }
 
 pub fn list_file(config: &Config) -> PathBuf {
@@ -100,19 +94,6 @@ pub fn root_of(folder: &Path) -> Result<PathBuf> {
     Err(Error::bad_input(format!("{} {why}", folder.display())))
 }
 
-impl Remembered {
-    pub fn new(name: &str, origin: Origin, folder: PathBuf, local: bool) -> Self {
-        Self {
-            name: name.to_owned(),
-            origin,
-            folder,
-            url: None,
-            commit: None,
-            local,
-        }
-    }
-}
-
 impl Mount {
     pub fn root(&self) -> Result<PathBuf> {
         root_of(&self.folder).map_err(|error| error.context(format!("corpus {}", self.name)))
@@ -140,9 +121,8 @@ impl List {
         let json = config.read_manifest(&file).map_err(damaged)?;
         let Versioned { version } = files::parse_json(&name, &json).map_err(damaged)?;
         if version != LIST_VERSION {
-            return Err(Error::unavailable(format!(
-                "{name} has format {version}, which needs a newer Warpsmith"
-            )));
+            let why = format!("{name} has format {version}, which needs a newer Warpsmith");
+            return Err(Error::unavailable(why));
         }
         let list: Self = files::parse_json(&name, &json).map_err(damaged)?;
         let named = (list.corpora.iter()).try_for_each(|corpus| check_name(&corpus.name));

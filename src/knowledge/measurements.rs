@@ -69,17 +69,13 @@ pub struct Recording {
 fn bundled() -> &'static [Record] {
     static RECORDS: LazyLock<Vec<Record>> = LazyLock::new(|| {
         let files = embedded::files(&embedded::KNOWLEDGE, FOLDER).into_iter();
-        let parsed = files.map(|(_, json)| Record::parse(FOLDER, &text::decode(json)));
+        let parsed = files.map(|(_, json)| files::parse_json(FOLDER, &text::decode(json)));
         (parsed.collect::<Result<_>>()).expect("validation reads them")
     });
     &RECORDS
 }
 
 impl Record {
-    pub fn parse(name: &str, json: &str) -> Result<Self> {
-        files::parse_json(name, json)
-    }
-
     pub fn value(&self, probe: &str, key: &str) -> Option<f64> {
         Some(self.probes.get(probe)?.figures.get(key)?.value)
     }

@@ -33,11 +33,11 @@ pub fn check(tree: &Tree, names: &Names) -> Vec<String> {
     }
     let mut reached = HashSet::new();
     match tree.nodes.keys().next() {
-        Some(first) => descend(tree, &mut vec![first], &mut reached, &mut faults),
+        Some(first) => faults.extend(descend(tree, &[first], &mut reached)),
         None => faults.push("there are no nodes".to_owned()),
     }
     let places = tree.nodes.keys().chain(tree.leaves.keys());
-    let unreached = places.filter(|name| !reached.contains(name));
+    let unreached = places.filter(|name| !reached.contains(name.as_str()));
     faults.extend(unreached.map(|name| format!("no branch leads to {name}")));
     faults.extend(dangling(tree, names));
     faults
@@ -123,15 +123,11 @@ fn coverage(tree: &Tree, branches: &[Branch], names: &Names) -> Vec<String> {
     gap.into_iter().chain(overlap).chain(dead).collect()
 }
 
-fn descend<'t>(
-    tree: &'t Tree,
-    path: &mut Vec<&'t String>,
-    reached: &mut HashSet<&'t String>,
-    faults: &mut Vec<String>,
-) {
-    let at = path[path.len() - 1];
+fn descend<'t>(tree: &'t Tree, path: &[&'t str], reached: &mut HashSet<&'t str>) -> Vec<String> {
+    let (at, mut faults) = (path[path.len() - 1], Vec::new());
     reached.insert(at);
     for Branch { next, .. } in tree.nodes.get(at).into_iter().flatten() {
+        let next = next.as_str();
         if path.contains(&next) {
             faults.push(format!("node {at} makes a cycle, back to {next}"));
         } else if tree.nodes.contains_key(next) == tree.leaves.contains_key(next) {
@@ -139,11 +135,10 @@ fn descend<'t>(
                 "node {at} leads to {next}, which must be either a node or a leaf"
             ));
         } else if !reached.contains(next) {
-            path.push(next);
-            descend(tree, path, reached, faults);
-            path.pop();
+            faults.extend(descend(tree, &[path, &[next]].concat(), reached));
         }
     }
+    faults
 }
 
 fn is_of_device(fact: &str, names: &Names) -> bool {

@@ -1,6 +1,5 @@
 //! Finds an operator's tree among the bundled ones, and walks it with the facts that a caller gave.
 
-use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use serde::Serialize;
@@ -27,14 +26,14 @@ impl Route {
     /// What is `given` overrides what is `implied`, and may name a `device`.
     pub fn of(tree: &'static Tree, implied: Given, given: Given) -> Result<Self> {
         let known = Vec::from_iter(tree.facts.keys().map(String::as_str).chain(["device"]));
-        let (mut facts, mut seen) = (implied, HashSet::new());
+        let mut facts = Given::new();
         for (name, value) in (given.into_iter()).filter(|(_, own)| !own.is_null() && own != "") {
             let name = typed::name_among(&name, &known).map_or(name, str::to_owned);
-            if !seen.insert(name.clone()) {
+            if facts.insert(name.clone(), value).is_some() {
                 return Err(Error::bad_input(format!("fact `{name}` is given twice")));
             }
-            facts.insert(name, value);
         }
+        let mut facts: Given = implied.into_iter().chain(facts).collect();
         let named = facts.shift_remove("device").as_ref().map(text::plain);
         let device = Device::choose(named.as_deref())?;
         let target = Target::of(device);

@@ -68,25 +68,17 @@ fn every_decision_is_whole_and_every_leaf_and_skill_is_reached() {
             }
             // For the other operators, a 64-lane card gets a CUDA lane and a caveat that says so.
             let has_hip_lanes = ["reduction", "scan"].contains(&tree.operator.as_str());
-            assert_eq!(
-                lane["tags"][0] == "hip",
-                has_hip_lanes && target.wave_size == 64,
-                "{case}"
-            );
+            let wants_hip = has_hip_lanes && target.wave_size == 64;
+            assert_eq!(lane["tags"][0] == "hip", wants_hip, "{case}");
             if let (Some(arch), true) = (lane["arch"].as_str(), device.arch.starts_with("sm_")) {
-                assert!(
-                    !arch.ends_with('a') || arch.starts_with(device.arch),
-                    "{} for {case}",
-                    lane["name"]
-                );
+                let runs = !arch.ends_with('a') || arch.starts_with(device.arch);
+                assert!(runs, "{} for {case}", lane["name"]);
             }
             leaves.insert(decision.strategy);
             skills.extend(decision.skills.into_iter().map(|skill| skill.id));
         }
         assert_eq!(leaves, tree.leaves.keys().cloned().collect());
-        assert_eq!(
-            skills,
-            tree.skills.iter().map(|rule| rule.id.clone()).collect()
-        );
+        let ids = tree.skills.iter().map(|rule| rule.id.clone());
+        assert_eq!(skills, ids.collect());
     }
 }

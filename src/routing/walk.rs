@@ -165,10 +165,8 @@ impl<'a> Walk<'a> {
             }
             match &rule.needs {
                 Some(feature) if target.features.get(feature.as_str()) != Some(&true) => {
-                    self.caveats.push(format!(
-                        "{} is ruled out: the {} lacks {feature}.",
-                        rule.id, target.name
-                    ))
+                    let why = format!("the {} lacks {feature}", target.name);
+                    (self.caveats).push(format!("{} is ruled out: {why}.", rule.id));
                 }
                 _ => skills.push(Skill {
                     id: rule.id.clone(),

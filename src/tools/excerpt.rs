@@ -60,8 +60,6 @@ impl Excerpt {
 
     pub fn numbered(&self) -> String {
         let lines = self.text.lines().zip(self.start_line..);
-        lines
-            .map(|(line, number)| format!("{number} {line}\n"))
-            .collect()
+        String::from_iter(lines.map(|(line, number)| format!("{number} {line}\n")))
     }
 }

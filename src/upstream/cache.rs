@@ -41,9 +41,7 @@ pub fn open(repo: &Repo, update: bool, config: &Config, task: &Task) -> Result<S
 }
 
 fn open_whole(repo: &Repo, update: bool, config: &Config, task: &Task) -> Result<Snapshot> {
-    if let Some(refusal) = &repo.refusal {
-        return Err(Error::bad_input(refusal));
-    }
+    repo.refusal.clone().map_or(Ok(()), Err)?;
     if let Some(folder) = repo.local_folder().filter(|folder| folder.is_dir()) {
         match Repository::open(folder) {
             Ok(bare) if bare.is_bare() => {}
@@ -111,9 +109,7 @@ fn open_whole(repo: &Repo, update: bool, config: &Config, task: &Task) -> Result
 /// to date. The caller keeps other writers out.
 pub fn open_history(repo: &Repo, config: &Config, task: &Task) -> Result<Repository> {
     let fail = |why: &str| Error::bad_input(format!("{}: {why}", repo.shown_url()));
-    if let Some(refusal) = &repo.refusal {
-        return Err(Error::bad_input(refusal));
-    }
+    repo.refusal.clone().map_or(Ok(()), Err)?;
     if let Some(folder) = repo.local_folder() {
         return Repository::open(folder).map_err(|error| fail(error.message()));
     }

@@ -95,12 +95,9 @@ impl Grep<'_> {
             let repo = repo.id.clone();
             (results.errors).extend(message.map(|message| Failure { repo, message }));
         }
-        if let (true, Some(first)) = (found.is_empty(), failures.first()) {
+        if let ([], &[Error { kind, .. }, ..]) = (&found[..], &failures[..]) {
             let message = Vec::from_iter(failures.iter().map(Error::to_string)).join("\n");
-            return Err(Error {
-                message,
-                ..first.clone()
-            });
+            return Err(Error { kind, message });
         }
 
         // Within a tier, every file's first hit comes before any file's second, and repositories
@@ -109,7 +106,7 @@ impl Grep<'_> {
         for (snapshot, matches) in &found {
             for (rank, (path, lines)) in matches.iter().enumerate() {
                 let tier = self.for_amd.then(|| snapshot.tier(path));
-                let numbered = lines.iter().enumerate();
+                let numbered = lines.iter().take(window.end).enumerate();
                 hits.extend(numbered.map(|(round, at)| ((tier, round, rank), snapshot, path, *at)));
             }
         }

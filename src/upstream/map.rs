@@ -95,9 +95,7 @@ impl Map {
         if let Some(name) = topic {
             let topics = || self.topics.iter();
             let topic = (topics().find(|topic| same(&topic.id, name)))
-                .or_else(|| {
-                    topics().find(|topic| same(&topic.name, name) || has(&topic.tags, name))
-                })
+                .or_else(|| topics().find(|own| same(&own.name, name) || has(&own.tags, name)))
                 .ok_or_else(|| Error::unknown("topic", name, topics().map(|topic| &topic.id)))?;
             (self.repos).retain(|repo| topic.applies_to.contains(&repo.id));
             self.topics = vec![topic.clone()];
@@ -190,11 +188,10 @@ impl Map {
                     (without_suffix(&repo.url).strip_prefix(&start)).is_some_and(is_slug)
                 }),
             };
-            repo.refusal = (!is_allowed).then_some(format!(
-                "only a mounted corpus names {}; to allow it, pass --upstream-index {}",
-                repo.shown_url(),
-                root.join(mounts::INDEX).display()
-            ));
+            let (url, index) = (repo.shown_url(), root.join(mounts::INDEX));
+            let advice = format!("to allow it, pass --upstream-index {}", index.display());
+            let why = format!("only a mounted corpus names {url}; {advice}");
+            repo.refusal = (!is_allowed).then(|| Error::bad_input(why));
             self.repos.insert(0, repo);
         }
         let is_new = |topic: &Topic| self.topics.iter().all(|known| known.id != topic.id);

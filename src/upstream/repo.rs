@@ -5,6 +5,8 @@ use std::path::Path;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
+use crate::error::Error;
+
 const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/')
     .remove(b'.')
@@ -33,7 +35,7 @@ pub struct Repo {
     pub local: bool,
     /// Why it may not be opened: a mounted corpus named it, and the operator has not allowed it.
     #[serde(skip)]
-    pub(super) refusal: Option<String>,
+    pub(super) refusal: Option<Error>,
     /// Where permalinks point, when `url` is a local copy of a repository in the bundled map.
     #[serde(skip)]
     pub(super) web_url: Option<String>,

@@ -198,9 +198,7 @@ impl Snapshot {
         match objects.odb().and_then(|all| all.read_header(id)) {
             Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
             Ok((bytes, _)) if bytes > max_bytes => Ok(None),
-            _ => Ok(Some(
-                objects.find_blob(id).map_err(damaged)?.content().to_vec(),
-            )),
+            _ => (objects.find_blob(id).map_err(damaged)).map(|blob| Some(blob.content().to_vec())),
         }
     }
 }
@@ -247,8 +245,6 @@ fn list(objects: &Repository, reference: &str) -> std::result::Result<Snapshot, 
 }
 
 pub(super) fn damaged(error: git2::Error) -> Error {
-    Error::machine(format!(
-        "the cached clone cannot be read ({}): grep it with `update` to clone it again",
-        error.message()
-    ))
+    let (why, advice) = (error.message(), "grep it with `update` to clone it again");
+    Error::machine(format!("the cached clone cannot be read ({why}): {advice}"))
 }

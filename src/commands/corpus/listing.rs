@@ -28,7 +28,8 @@ pub struct Listed {
 pub fn list(library: &Library, config: &Config) -> Result<Vec<Listed>> {
     let list = List::read(config)?;
     let mut names = vec![(mounts::BUNDLED.to_owned(), false)];
-    names.extend((mounts::all(config)?.into_iter()).map(|mount| (mount.name, mount.remembered)));
+    let mounted = mounts::available(config)?.0.into_iter();
+    names.extend(mounted.map(|mount| (mount.name, mount.remembered)));
     let listed = names.into_iter().map(|(name, is_remembered)| {
         let corpus = library.corpora.iter().find(|corpus| corpus.name == name);
         let known = (list.corpora.iter()).find(|known| is_remembered && known.name == name);

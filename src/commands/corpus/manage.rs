@@ -33,7 +33,8 @@ pub fn add(config: &Config, name: &str, source: &str, local: bool, task: &Task) 
         )));
     }
     let repo = locate(config, source)?;
-    let mut corpus = Remembered::new(name, Origin::Folder, PathBuf::new(), local);
+    let mut corpus = Remembered::default();
+    (corpus.name, corpus.local) = (name.to_owned(), local);
     match repo.local_folder() {
         Some(folder) if folder.is_dir() && (local || git2::Repository::open(folder).is_err()) => {
             mounts::root_of(folder)?;
@@ -76,14 +77,11 @@ pub fn update(config: &Config, name: Option<&str>, task: &Task) -> Result<Vec<St
         let kept = copies::discard(&before, &list, config)?;
         said.push(format!("{name} {outcome}{}", kept_note(&kept)));
     }
-    let Some(first) = failures.first() else {
+    let Some(&Error { kind, .. }) = failures.first() else {
         return Ok(said);
     };
     let message = Vec::from_iter(failures.iter().map(Error::to_string).chain(said)).join("\n");
-    Err(Error {
-        message,
-        ..first.clone()
-    })
+    Err(Error { kind, message })
 }
 
 /// Only a copy that can be fetched again is deleted.
@@ -108,8 +106,9 @@ pub fn import(config: &Config, request: ImportRequest, task: &Task) -> Result<Su
     mounts::check_name(name)?;
     let (_lock, mut list) = edit(config, task)?;
     let at = position(&list, name).unwrap_or_else(|_| {
-        let folder = Path::new("imports").join(name);
-        (list.corpora).push(Remembered::new(name, Origin::Import, folder, false));
+        let new = list.corpora.push_mut(Remembered::default());
+        (new.name, new.origin) = (name.to_owned(), Origin::Import);
+        new.folder = Path::new("imports").join(name);
         list.corpora.len() - 1
     });
     let corpus = &mut list.corpora[at];
@@ -144,7 +143,7 @@ pub fn import(config: &Config, request: ImportRequest, task: &Task) -> Result<Su
 
 fn refuse_other_corpora(into: &Path, name: &str, config: &Config) -> Result<()> {
     let real = into.ancestors().find_map(|above| above.canonicalize().ok());
-    for mount in mounts::all(config)? {
+    for mount in mounts::available(config)?.0 {
         let holds_it = (mount.root()).is_ok_and(|root| real.iter().any(|r| r.starts_with(&root)));
         if holds_it && !(mount.remembered && mount.name == name) {
             let (into, other) = (into.display(), mount.name);

@@ -66,7 +66,7 @@ pub fn read_data(files: &Files, found: &mut Findings) -> Result<Data> {
     }
     found.trees = data.trees.len();
     for (path, json) in files.under(measurements::FOLDER, "json") {
-        match json.and_then(|json| Record::parse("the record", &json)) {
+        match json.and_then(|json| crate::files::parse_json::<Record>("the record", &json)) {
             Ok(record) => {
                 let probes = (data.lanes.iter()).filter_map(|lane| lane.strip_prefix(PROBE_PREFIX));
                 let absent = probes.filter(|probe| !record.probes.contains_key(*probe));

@@ -95,6 +95,7 @@ fn walk<'a>(bundle: &str, corpus: &'a Corpus) -> Option<impl Iterator<Item = Fil
     Some(entries.flatten().filter_map(move |entry| {
         let path = entry.path().strip_prefix(&folder).ok()?.to_str()?;
         let (path, bytes) = (path.to_owned(), entry.metadata().ok()?.len());
-        (entry.file_type().is_file() && !corpus.hides(entry.path())).then_some(File { path, bytes })
+        let is_shown = entry.file_type().is_file() && !corpus.screen.hides(entry.path());
+        is_shown.then_some(File { path, bytes })
     }))
 }

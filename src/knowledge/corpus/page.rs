@@ -90,11 +90,10 @@ impl Page {
         let (wanted, outline) = (text::squash(name), || self.outline.iter());
         // The page's own title spans everything, so only the whole of it matches.
         let is_in = |h: &Heading| h.level > 1 && text::squash(&h.title).contains(&wanted);
+        let unknown = || Error::unknown("section", name, outline().map(|heading| &heading.title));
         let at = (outline().position(|heading| text::squash(&heading.title) == wanted))
             .or_else(|| outline().position(is_in).filter(|_| !wanted.is_empty()))
-            .ok_or_else(|| {
-                Error::unknown("section", name, outline().map(|h| &h.title)).context(&self.id)
-            })?;
+            .ok_or_else(|| unknown().context(&self.id))?;
         Ok((&self.outline[at], self.span(at)))
     }
 

@@ -28,7 +28,7 @@ pub struct Corpus {
     repository: OnceLock<Option<Mutex<git2::Repository>>>,
     page_bytes: usize,
     /// Keeps a corpus that lies in the workspace from exposing the workspace's hidden files.
-    screen: Screen,
+    pub screen: Screen,
 }
 
 impl Corpus {
@@ -86,12 +86,7 @@ impl Corpus {
     pub fn read_into(&self, path: &str, max_bytes: usize, buffer: &mut Vec<u8>) -> bool {
         let root = self.root.as_ref().filter(|_| files::is_plain_path(path));
         root.and_then(|root| files::read_within(root, Path::new(path), max_bytes, buffer).ok())
-            .is_some_and(|real| !self.hides(&real))
-    }
-
-    /// Whether a real path is out of reach.
-    pub fn hides(&self, path: &Path) -> bool {
-        self.screen.hides(path)
+            .is_some_and(|real| !self.screen.hides(&real))
     }
 
     pub fn has(&self, path: &str) -> bool {

@@ -148,7 +148,7 @@ impl Import<'_> {
             snapshot.push(json!({"source_path": path, "local_path": copy, "ref": sha}));
             files.push((format!("{bundle}/{copy}"), content));
         }
-        let origin = as_yaml(json!({
+        let origin = without_nulls(json!({
             "schema_version": 1, "repo": repo, "pr_number": names.number, "title": names.title, "url": url,
             "merged_at": date(commit), "base_ref_oid": commit.parent_id(0).ok().map(|id| id.to_string()), "head_ref_oid": sha,
             "source_page": names.page, "bundle": {"diff": DIFF_NAMES[0], "source_snapshot": snapshot},
@@ -158,13 +158,14 @@ impl Import<'_> {
         let used = (LANGUAGES.iter()).filter(|(_, endings)| endings.iter().any(is_changed));
         let diff = String::from_utf8_lossy(&change.diff);
         let is_hip = SIGNS_OF_HIP.iter().any(|sign| diff.contains(sign));
-        let front = as_yaml(json!({
+        let front = without_nulls(json!({
             "id": names.id, "repo": repo, "pr": names.number, "title": names.title,
             "author": String::from_utf8_lossy(commit.author().name_bytes()), "date": date(commit), "url": url,
             "source_category": "upstream-code", "architectures": self.architectures,
             "languages": used.map(|(name, _)| name).collect::<Vec<_>>(), "status": "merged", "merge_sha": sha,
             "tags": is_hip.then_some(["hip"]), "changed_paths": change.paths, "artifact_dir": bundle,
         }));
+        let [front, origin] = [front, origin].map(|map| yaml::write(&map));
         let page = format!(
             "---\n{front}---\n## Message\n\n{}\n## Changed paths\n\n{}",
             text::fence("text", message(commit).trim()),
@@ -219,10 +220,6 @@ fn message(commit: &Commit) -> String {
 fn date(commit: &Commit) -> String {
     let time = jiff::Timestamp::from_second(commit.time().seconds()).unwrap_or_default();
     time.strftime("%F").to_string()
-}
-
-fn as_yaml(map: Value) -> String {
-    yaml::write(&without_nulls(map))
 }
 
 fn without_nulls(map: Value) -> Map<String, Value> {

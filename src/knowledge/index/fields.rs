@@ -5,6 +5,7 @@ use tantivy::TantivyDocument;
 use tantivy::schema::IndexRecordOption::{Basic, WithFreqsAndPositions};
 use tantivy::schema::{Field, STORED, STRING, Schema, TextFieldIndexing, TextOptions};
 
+use self::Text::{Body, Headings, Labels, Lead, Signs, Title};
 use super::tokens;
 use crate::knowledge::corpus::bundles;
 use crate::knowledge::corpus::entry::{Class, Entry};
@@ -43,10 +44,7 @@ pub enum Group {
 }
 
 impl Text {
-    pub const ALL: [Self; 6] = {
-        use Text::*;
-        [Title, Labels, Signs, Lead, Headings, Body]
-    };
+    pub const ALL: [Self; 6] = [Title, Labels, Signs, Lead, Headings, Body];
 
     pub fn field(self, group: Group) -> Field {
         let first = SPELLINGS.field_id() + 1;

@@ -42,7 +42,7 @@ pub fn pages(corpus: &Corpus, mut entering: impl FnMut(&Path)) -> Stamps {
             let path = format!("{folder}/{}", entry.file_name().to_string_lossy());
             let may_be_hidden = screen::starts_with_a_dot(&entry.file_name());
             let state = match entry.file_type() {
-                _ if may_be_hidden && corpus.hides(&entry.path()) => continue,
+                _ if may_be_hidden && corpus.screen.hides(&entry.path()) => continue,
                 Ok(kind) if kind.is_dir() => {
                     pending.push(path);
                     continue;

@@ -123,6 +123,10 @@ fn read(index: &Index) -> Fallible<CorpusIndex> {
     for (number, segment) in (0..).zip(searcher.segment_readers()) {
         let store = segment.get_store_reader(1)?;
         let documents = store.iter::<TantivyDocument>(segment.alive_bitset());
+        // `meta.json`, which gives the count, has no checksum.
+        if segment.get_fieldnorms_reader(PATH)?.num_docs() != segment.max_doc() {
+            return Err("it is damaged".into());
+        }
         for (id, document) in segment.doc_ids_alive().zip(documents) {
             let document = document?;
             let bytes = document.get_first(RECORD).and_then(|own| own.as_bytes());

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tantivy::tokenizer::{
-    Language, RawTokenizer, Stemmer, TextAnalyzer, Token, TokenStream, Tokenizer,
+    Language, PreTokenizedStream, PreTokenizedString, RawTokenizer, Stemmer, TextAnalyzer, Token,
+    Tokenizer,
 };
 
 /// Longer than any identifier or metric name: what exceeds it is data, such as base64.
@@ -25,23 +26,13 @@ pub struct Analyzer {
 }
 
 /// A plain word or a whole identifier.
+#[derive(Default)]
 pub struct Word {
     /// As written, in lower case.
     pub text: String,
     pub parts: Phrase,
     /// The parts and the run-together form of each name that has several, with their positions.
     indexed: Vec<(usize, String)>,
-}
-
-/// The terms of a text, for tantivy.
-#[derive(Default)]
-pub struct Terms {
-    /// The words that are left, last first.
-    words: Vec<Arc<Word>>,
-    /// The position at which the next word starts, and how many of its terms have been given.
-    start: usize,
-    given: usize,
-    token: Token,
 }
 
 impl Analyzer {
@@ -66,12 +57,11 @@ impl Analyzer {
     }
 
     pub fn phrase(&mut self, text: &str) -> Phrase {
-        let words = self.words(text);
-        words.iter().flat_map(|word| word.parts.clone()).collect()
+        terms_of(&self.words(text))
     }
 
     fn word(&mut self, written: &str) -> Word {
-        let (mut parts, mut indexed) = (Vec::new(), Vec::new());
+        let mut word = Word::default();
         for name in written.split(['.', ':']) {
             if name.len() > MAX_NAME_BYTES && name.is_ascii() {
                 continue;
@@ -79,19 +69,16 @@ impl Analyzer {
             let pieces = split_name(name);
             for (at, piece) in pieces.iter().enumerate() {
                 let term = self.term(piece);
-                indexed.push((parts.len(), term.clone()));
+                word.indexed.push((word.parts.len(), term.clone()));
                 if at == 0 && pieces.len() > 1 && name.is_ascii() {
-                    indexed.push((parts.len(), self.term(&pieces.concat())));
+                    word.indexed
+                        .push((word.parts.len(), self.term(&pieces.concat())));
                 }
-                parts.push(term);
+                word.parts.push(term);
             }
         }
-        let text = written.to_lowercase();
-        Word {
-            text,
-            parts,
-            indexed,
-        }
+        word.text = written.to_lowercase();
+        word
     }
 
     fn term(&mut self, piece: &str) -> String {
@@ -117,37 +104,25 @@ impl Word {
 }
 
 impl Tokenizer for Analyzer {
-    type TokenStream<'a> = Terms;
+    type TokenStream<'a> = PreTokenizedStream;
 
-    fn token_stream(&mut self, text: &str) -> Terms {
-        Terms {
-            words: self.words(text).into_iter().rev().collect(),
-            ..Terms::default()
+    fn token_stream(&mut self, text: &str) -> PreTokenizedStream {
+        let (mut tokens, mut start) = (Vec::new(), 0);
+        for word in self.words(text) {
+            tokens.extend(word.indexed.iter().map(|(at, term)| Token {
+                position: start + at,
+                text: term.clone(),
+                ..Token::default()
+            }));
+            start += word.parts.len();
         }
+        let text = String::new();
+        PreTokenizedString { text, tokens }.into()
     }
 }
 
-impl TokenStream for Terms {
-    fn advance(&mut self) -> bool {
-        while let Some(word) = self.words.last() {
-            if let Some((at, term)) = word.indexed.get(self.given) {
-                (self.token.position, self.given) = (self.start + at, self.given + 1);
-                self.token.text.clone_from(term);
-                return true;
-            }
-            (self.start, self.given) = (self.start + word.parts.len(), 0);
-            self.words.pop();
-        }
-        false
-    }
-
-    fn token(&self) -> &Token {
-        &self.token
-    }
-
-    fn token_mut(&mut self) -> &mut Token {
-        &mut self.token
-    }
+pub fn terms_of(words: &[Arc<Word>]) -> Phrase {
+    words.iter().flat_map(|word| word.parts.clone()).collect()
 }
 
 /// Names joined by `.` or `::`. Chinese has no spaces, so a run of it is one word of characters.
@@ -201,6 +176,8 @@ fn split_name(name: &str) -> Vec<&str> {
 
 #[cfg(test)]
 mod tests {
+    use tantivy::tokenizer::TokenStream;
+
     use super::*;
 
     fn check(text: &str, expected: &str) {

@@ -21,11 +21,9 @@ pub fn search(query: &str, config: &Config, task: &Task) -> Result<(Vec<Hit>, Ve
         match files_about(repo, &words, config, task) {
             Err(error) => notes.push(format!("The local source {id} was not searched: {error}")),
             Ok(files) => {
-                if let more @ 1.. = files.len().saturating_sub(MOST_FILES) {
-                    notes.push(format!(
-                        "{more} more files of {id} match: grep_upstream lists them."
-                    ));
-                }
+                let more = files.len().saturating_sub(MOST_FILES);
+                let note = format!("{more} more files of {id} match: grep_upstream lists them.");
+                notes.extend((more > 0).then_some(note));
                 hits.extend(files.into_iter().take(MOST_FILES));
             }
         }

@@ -8,7 +8,7 @@ use super::spelling::{self, Correction};
 use crate::knowledge::index::aliases;
 use crate::knowledge::index::fields::Group;
 use crate::knowledge::index::library::Library;
-use crate::knowledge::index::tokens::{self, Analyzer, Phrase, Word};
+use crate::knowledge::index::tokens::{self, Analyzer, Phrase, Word, terms_of};
 use crate::text;
 
 /// Words that say nothing about a subject. They count only when a query has no others.
@@ -180,10 +180,6 @@ impl Question {
 /// Every run of several words that could be a name, with the place where it starts.
 fn runs(words: &[Arc<Word>]) -> impl Iterator<Item = (usize, &[Arc<Word>])> {
     (2..=LONGEST_ALIAS).flat_map(|length| words.windows(length).enumerate())
-}
-
-fn terms_of(words: &[Arc<Word>]) -> Phrase {
-    words.iter().flat_map(|word| word.parts.clone()).collect()
 }
 
 fn other_spellings(terms: &[String], alias_worth: f32, library: &Library) -> Vec<(Phrase, f32)> {

@@ -79,7 +79,9 @@ pub fn search(
     for (page, score, also_in) in ranked {
         let passage = page.read().map(|read| match search {
             Search::Words(_) => snippet::for_words(&read, &needles),
-            Search::Pattern(pattern) => snippet::for_pattern(&read, pattern),
+            Search::Pattern(pattern) => {
+                snippet::around(&read, pattern.find(&read.body).map(|at| at.start()))
+            }
         });
         // A file that changed a moment ago still shows, without a snippet.
         let (snippet, section) = passage.unwrap_or_default();

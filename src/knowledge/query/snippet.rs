@@ -2,8 +2,6 @@
 //!
 //! It searches for substrings, since tokenizing each page shown would cost more than the query.
 
-use regex::Regex;
-
 use super::rank;
 use crate::knowledge::corpus::page::Page;
 use crate::knowledge::index::library::Library;
@@ -64,12 +62,8 @@ pub fn for_words(page: &Page, needles: &[Needle]) -> (String, Option<String>) {
     around(page, best)
 }
 
-pub fn for_pattern(page: &Page, pattern: &Regex) -> (String, Option<String>) {
-    around(page, pattern.find(&page.body).map(|found| found.start()))
-}
-
 /// The passage round a byte of the body or, with none, the page's opening.
-fn around(page: &Page, place: Option<usize>) -> (String, Option<String>) {
+pub fn around(page: &Page, place: Option<usize>) -> (String, Option<String>) {
     let Some(at) = place else {
         return (one_line(&page.opening()), None);
     };

@@ -1,16 +1,15 @@
 //! A probe's figures as a table, beside the recorded ones.
 
 pub use crate::knowledge::measurements::ProbeFigures;
-use crate::knowledge::measurements::with_unit;
+use crate::knowledge::measurements::{Recording, with_unit};
 use crate::tools::markdown;
 
 impl ProbeFigures {
     pub fn markdown(&self) -> Option<String> {
         self.figures.first()?;
         let recordings = || self.recordings.iter();
-        let recorded = Vec::from_iter(
-            recordings().map(|own| format!("recorded: {}, {}", own.device, own.toolkit)),
-        );
+        let heading = |own: &Recording| format!("recorded: {}, {}", own.device, own.toolkit);
+        let recorded = Vec::from_iter(recordings().map(heading));
         let mut columns = vec!["figure", "this card"];
         columns.extend(recorded.iter().map(String::as_str));
         let mut out = markdown::header(&columns);
