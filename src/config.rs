@@ -10,7 +10,7 @@ use etcetera::BaseStrategy;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use self::executor::Slurm;
+pub use self::executor::Slurm;
 pub use self::limits::{Limits, Seconds};
 use crate::error::{Error, Result};
 use crate::screen::{Screen, real_path};

@@ -3,31 +3,41 @@
 //! The public contract is the tools, their replies and the command line. The library exposes only
 //! the program's entry point; `docs/architecture.md` maps the rest.
 
+mod benchmark;
+mod build;
+mod candidate;
 mod cli;
 mod commands;
 mod config;
-mod dtype_names;
+mod dtype;
 mod embedded;
 mod error;
 mod exec;
 mod files;
 mod hardware;
+mod history;
+mod judge;
 mod keys;
 mod knowledge;
-mod lab;
+mod language;
 mod made;
 mod markdown;
 mod mcp;
 mod mounts;
 mod privacy;
+mod problem;
+mod profile;
 mod prompts;
 mod provenance;
 mod random;
+mod registry;
 mod routing;
+mod run;
 mod screen;
 mod task;
 mod text;
 mod tools;
+mod tune;
 mod typed;
 mod upstream;
 mod user_folders;

@@ -68,7 +68,7 @@ pub fn rate(tflops: Option<f64>, gbps: Option<f64>) -> String {
         .unwrap_or_default()
 }
 
-pub fn sandbox_warning(gaps: &[&str]) -> String {
+pub fn sandbox_warning(gaps: &[String]) -> String {
     match gaps {
         [] => String::new(),
         gaps => format!("\nNot fully sandboxed: {}.\n", gaps.join("; ")),

@@ -135,6 +135,14 @@ impl Count {
     }
 }
 
+/// The value in `cell`, which `find` fills if it is empty. A failure is not remembered.
+pub fn remember<T>(cell: &OnceLock<T>, find: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(known) => Ok(known),
+        None => find().map(|found| cell.get_or_init(|| found)),
+    }
+}
+
 /// Locks a mutex even if a panicking call held it: the server outlives its bugs.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -191,6 +191,13 @@ fn likeness(given: &str, value: &str) -> f64 {
         + f64::from(u8::from(contained))
 }
 
+pub fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

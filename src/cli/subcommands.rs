@@ -9,12 +9,12 @@ use serde_json::json;
 use super::options::{self, Given};
 use super::output::{self, show, write_aside, write_line};
 use super::{corpus, launch, status_line, tool_command};
+use crate::commands::doctor::{self, Status};
 use crate::commands::{report, setup, validate};
-use crate::error::{Error, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::mcp::{self, http};
-use crate::tools::doctor::{self, Status};
 use crate::tools::{self, App, Format};
-use crate::{exec, lab, privacy, text};
+use crate::{exec, judge, privacy, text};
 
 #[derive(Subcommand)]
 enum Own {
@@ -39,7 +39,7 @@ enum Own {
     /// Run the command in this folder
     #[command(hide = true)]
     Worker { folder: PathBuf },
-    /// Have Slurm run that worker
+    /// Have a scheduler run that worker
     #[command(hide = true)]
     Submit { folder: PathBuf },
     /// Describe this machine's card, and say which of these paths it lacks
@@ -51,9 +51,9 @@ enum Own {
     /// Carry out the plan in a judge's folder
     #[command(hide = true)]
     Judge { folder: PathBuf },
-    /// The same, as the companion of a Python process
+    /// Load and call libraries for that judge
     #[command(hide = true)]
-    JudgePython { folder: PathBuf },
+    Load { signal: PathBuf },
 }
 
 pub fn all() -> Command {
@@ -99,8 +99,9 @@ pub fn run(matches: &ArgMatches, given: &Given) -> Result<u8> {
         Own::Completions { shell } => write_line(completions(shell).trim_end()),
         Own::Validate(options) => {
             let app = app()?;
-            let found =
-                status_line::during(|task| validate::run(&app.config, &app.lab, &options, task))?;
+            let found = status_line::during(|task| {
+                validate::run(&app.config, &app.builder, &app.languages, &options, task)
+            })?;
             show(format, &found, &found.text())?;
             return Ok(if found.ok { 0 } else { output::FAILED });
         }
@@ -114,11 +115,11 @@ pub fn run(matches: &ArgMatches, given: &Given) -> Result<u8> {
         }
         Own::ToolReference => write_line(tools::reference::markdown().trim_end()),
         Own::Worker { folder } => exec::worker::main(&folder)?,
-        Own::Submit { folder } => exec::slurm::main(&folder)?,
-        Own::Node { paths } => write_line(&lab::describe_node(paths)?),
+        Own::Submit { folder } => exec::executors::submit(&folder)?,
+        Own::Node { paths } => write_line(&exec::node::describe(paths)?),
         Own::Confine { folder } => exec::worker::confine(&folder)?,
-        Own::Judge { folder } => lab::judge::driver::main(&folder)?,
-        Own::JudgePython { folder } => lab::judge::driver::main_beside_python(&folder)?,
+        Own::Judge { folder } => judge::runner::main(&folder)?,
+        Own::Load { signal } => judge::load_libraries().at(&signal)?,
     }
     Ok(0)
 }
@@ -130,7 +131,9 @@ fn program() -> Command {
 }
 
 fn doctor(app: &App, format: Format) -> u8 {
-    let checks = status_line::during(|task| doctor::checks(app, task));
+    let checks = status_line::during(|task| {
+        doctor::checks(&app.library, app.programs(), &app.builder, task)
+    });
     match format {
         Format::Json => write_line(&json!({"checks": checks}).to_string()),
         Format::Markdown => checks.iter().for_each(|check| {

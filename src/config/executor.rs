@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 use super::Seconds;
 use crate::error::{Error, Result};
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Slurm {
     partition: String,

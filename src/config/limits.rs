@@ -56,6 +56,17 @@ pub struct Limits {
 pub struct Seconds(pub Duration);
 
 impl Limits {
+    /// Code or JSON that came in the argument `name`, as it would be read from a file.
+    pub fn source(&self, name: &str, text: &str) -> Result<String> {
+        let (bytes, limit) = (text.len(), self.source_bytes);
+        match bytes <= limit {
+            true => Ok(crate::text::decode(text.as_bytes())),
+            false => Err(Error::bad_input(format!(
+                "`{name}` has {bytes} bytes, over the limit of {limit} (limits.source_bytes)"
+            ))),
+        }
+    }
+
     /// Refuses the values under which no call could finish.
     pub(super) fn check(&self) -> std::result::Result<(), String> {
         let floors = [

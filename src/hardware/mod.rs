@@ -4,31 +4,29 @@ mod catalog;
 mod driver;
 pub mod monitor;
 pub mod occupancy;
-mod pool;
 pub mod roofline;
 pub mod sheet;
 
 pub use catalog::{Architecture, Basis, Limits, Spec, catalog};
 pub use driver::{DRIVER, Gpu, format_uuid, read_cards};
-pub use pool::{attach_remote, attached, cards, choose_cards, sees_several};
 
 use crate::error::{Error, Result};
 
 /// All that is known about one device. An unlisted card has readings but no spec, and never
 /// borrows another card's.
 #[derive(Clone, Copy)]
-pub struct Device {
-    pub name: &'static str,
-    pub arch: &'static str,
+pub struct Device<'a> {
+    pub name: &'a str,
+    pub arch: &'a str,
     pub spec: Option<&'static Spec>,
     /// Set when this is the attached card.
-    pub readings: Option<&'static Gpu>,
+    pub readings: Option<&'a Gpu>,
 }
 
-impl Device {
+impl<'a> Device<'a> {
     /// The named device or, with no name, the attached one if there is one.
-    pub fn choose(name: Option<&str>) -> Result<Option<Self>> {
-        let here = attached().ok().map(Self::of);
+    pub fn choose(name: Option<&str>, attached: Option<&'a Gpu>) -> Result<Option<Self>> {
+        let here = attached.map(Self::of);
         let Some(name) = name else {
             return Ok(here);
         };
@@ -43,8 +41,8 @@ impl Device {
     }
 
     /// As `choose`, for a call that cannot do without a device.
-    pub fn require(name: Option<&str>) -> Result<Self> {
-        Self::choose(name)?.ok_or_else(|| {
+    pub fn require(name: Option<&str>, attached: Option<&'a Gpu>) -> Result<Self> {
+        Self::choose(name, attached)?.ok_or_else(|| {
             let ids: Vec<&str> = catalog().ids().collect();
             Error::bad_input(format!(
                 "no GPU is attached, so give `device`: {}",
@@ -62,7 +60,7 @@ impl Device {
         }
     }
 
-    pub fn of(gpu: &'static Gpu) -> Self {
+    pub fn of(gpu: &'a Gpu) -> Self {
         // A MIG slice or a cut-down card can share a name with the full one.
         let spec = catalog().find(&gpu.name).filter(|spec| spec.sms == gpu.sms);
         Self {
@@ -76,4 +74,11 @@ impl Device {
     pub fn architecture(&self) -> Option<&'static Architecture> {
         catalog().architecture(self.arch)
     }
+}
+
+/// The gfx target that an `arch` argument means, by its own name or a device's. It is not checked.
+pub fn gfx_target(arch: &str) -> Option<String> {
+    let listed = catalog().find(arch);
+    let name = listed.map_or(arch, |spec| &spec.arch).trim().to_lowercase();
+    name.starts_with("gfx").then_some(name)
 }

@@ -26,7 +26,7 @@ pub enum Bound {
 }
 
 pub fn floor(spec: &Spec, flops: f64, bytes: f64, dtype: &str) -> Result<Floor> {
-    let dtype = crate::dtype_names::family(dtype);
+    let dtype = crate::dtype::names::family(dtype);
     let Some(&tflops) = spec.peak_tflops.get(dtype) else {
         return Err(Error::unknown("dtype", dtype, spec.peak_tflops.keys()).context(&spec.name));
     };

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::error::{Error, Result};
-use crate::{dtype_names, text, typed};
+use crate::{dtype, text, typed};
 
 pub type Given = Map<String, Value>;
 
@@ -53,7 +53,7 @@ impl Fact {
                 .ok_or_else(|| expected("true or false")),
             Kind::Choice => (self.values.iter())
                 .find(|choice| text::squash(choice) == text::squash(&written))
-                .or_else(|| (self.values.iter()).find(|own| *own == dtype_names::family(&written)))
+                .or_else(|| (self.values.iter()).find(|own| *own == dtype::names::family(&written)))
                 .map(|choice| Value::from(choice.as_str()))
                 .ok_or_else(|| Error::unknown(name, &written, &self.values)),
         }

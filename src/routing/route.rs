@@ -9,7 +9,7 @@ use super::target::Target;
 use super::tree::Tree;
 use super::walk::{Outcome, walk};
 use crate::error::{Error, Result};
-use crate::hardware::Device;
+use crate::hardware::{Device, Gpu};
 use crate::{embedded, text, typed};
 
 #[derive(Serialize)]
@@ -17,14 +17,19 @@ pub struct Route {
     #[serde(flatten)]
     pub outcome: Outcome,
     pub operator: &'static str,
-    pub device: Option<&'static str>,
+    pub device: Option<String>,
     wave_size: u64,
     pub pages: &'static [String],
 }
 
 impl Route {
     /// What is `given` overrides what is `implied`, and may name a `device`.
-    pub fn of(tree: &'static Tree, implied: Given, given: Given) -> Result<Self> {
+    pub fn of(
+        tree: &'static Tree,
+        implied: Given,
+        given: Given,
+        card: Option<&Gpu>,
+    ) -> Result<Self> {
         let known = Vec::from_iter(tree.facts.keys().map(String::as_str).chain(["device"]));
         let mut facts = Given::new();
         for (name, value) in (given.into_iter()).filter(|(_, own)| !own.is_null() && own != "") {
@@ -35,12 +40,12 @@ impl Route {
         }
         let mut facts: Given = implied.into_iter().chain(facts).collect();
         let named = facts.shift_remove("device").as_ref().map(text::plain);
-        let device = Device::choose(named.as_deref())?;
+        let device = Device::choose(named.as_deref(), card)?;
         let target = Target::of(device);
         Ok(Self {
             outcome: walk(tree, &facts, &target)?,
             operator: &tree.operator,
-            device: device.map(|device| device.name),
+            device: device.map(|device| device.name.to_owned()),
             wave_size: target.wave_size,
             pages: &tree.pages,
         })

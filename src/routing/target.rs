@@ -9,7 +9,7 @@ use crate::hardware::{self, Device};
 const USUAL_DEVICE: &str = "h100-sxm";
 
 pub struct Target {
-    pub name: &'static str,
+    pub name: String,
     pub wave_size: u64,
     sms: u64,
     /// Every feature that any device has, with whether this one does.
@@ -27,7 +27,7 @@ impl Target {
         let has = |feature: &String| architecture.is_some_and(|a| a.features.contains(feature));
         let sms = device.readings.map(|gpu| gpu.sms);
         Self {
-            name: device.name,
+            name: device.name.to_owned(),
             wave_size: architecture.map_or(32, |architecture| architecture.limits.wave_size),
             sms: sms.or(device.spec.map(|spec| spec.sms)).unwrap_or(1),
             features: all.map(|name| (name.as_str(), has(name))).collect(),

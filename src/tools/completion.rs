@@ -2,8 +2,9 @@
 
 use super::App;
 use crate::error::Result;
-use crate::lab::problem::{self, Problem};
+use crate::problem;
 use crate::prompts::Choices;
+use crate::registry::Registry;
 use crate::task::Task;
 use crate::{hardware, routing};
 
@@ -11,7 +12,7 @@ pub fn of(choices: Choices, app: &App) -> Result<Vec<String>> {
     let catalog = hardware::catalog();
     Ok(match choices {
         Choices::Problem => owned(problem::bundled_names()),
-        Choices::Lane => owned(app.lab.registry()?.lanes().map(|lane| &lane.name)),
+        Choices::Lane => owned(Registry::load(&app.config)?.lanes().map(|lane| &lane.name)),
         Choices::Operator => {
             let operators = routing::trees().iter().map(|tree| &tree.operator);
             owned(operators.chain(routing::trees().iter().flat_map(|tree| tree.aliases.keys())))
@@ -19,7 +20,9 @@ pub fn of(choices: Choices, app: &App) -> Result<Vec<String>> {
         Choices::Device => owned(catalog.ids()),
         Choices::Symptom => routing::find("triage")?.0.facts["symptom"].values.clone(),
         Choices::Gfx => owned((catalog.architectures.keys()).filter(|it| it.starts_with("gfx"))),
-        Choices::GemmShape => Problem::load("gemm_bf16", None, &app.config)?.own_shapes()?,
+        Choices::GemmShape => {
+            problem::bundled("gemm_bf16", &app.languages, &app.config)?.own_shapes()?
+        }
     })
 }
 

@@ -42,16 +42,17 @@ impl Tool for HardwareSpecs {
     type Request = Request;
     type Reply = Reply;
 
-    fn run(_: &App, request: Request, _: &Task) -> Result<Reply> {
-        let name = request.device.as_deref();
+    fn run(app: &App, request: Request, _: &Task) -> Result<Reply> {
+        let (name, card) = (request.device.as_deref(), app.card());
         if request.flops.is_some() || request.bytes.is_some() {
             let (flops, bytes) = (request.flops.unwrap_or(0.0), request.bytes.unwrap_or(0.0));
             let dtype = request.dtype.as_deref().unwrap_or("fp32");
-            let sheet = Sheet::of(Device::require(name)?).with_floor(flops, bytes, dtype)?;
+            let sheet = Sheet::of(Device::require(name, card.as_deref())?)
+                .with_floor(flops, bytes, dtype)?;
             return Ok(Reply::One(Box::new(sheet)));
         }
         let listed = catalog().devices.iter().map(Device::listed);
-        Ok(match Device::choose(name)? {
+        Ok(match Device::choose(name, card.as_deref())? {
             Some(device) => Reply::One(Box::new(Sheet::of(device))),
             None => Reply::List {
                 devices: listed.map(Sheet::of).collect(),

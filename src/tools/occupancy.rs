@@ -32,7 +32,7 @@ impl Tool for Occupancy {
     type Request = Request;
     type Reply = Residency;
 
-    fn run(_: &App, request: Request, _: &Task) -> Result<Residency> {
+    fn run(app: &App, request: Request, _: &Task) -> Result<Residency> {
         if request.threads == 0 {
             return Err(Error::bad_input("`threads` must be at least 1"));
         }
@@ -46,7 +46,8 @@ impl Tool for Occupancy {
         if let Some(target) = targets.find(|t| text::squash(t) == wanted.trim_end_matches('a')) {
             return occupancy::residency(target, target, None, launch);
         }
-        let device = Device::require(request.device.as_deref())?;
+        let card = app.card();
+        let device = Device::require(request.device.as_deref(), card.as_deref())?;
         let sms = (device.readings.map(|gpu| gpu.sms)).or(device.spec.map(|spec| spec.sms));
         occupancy::residency(device.name, device.arch, sms, launch)
     }

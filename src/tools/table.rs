@@ -2,6 +2,10 @@
 
 use std::sync::LazyLock;
 
+use super::kernels::{
+    benchmark_kernels, compile_kernel, evaluate_kernel, history, list_kernels, profile_kernel,
+    run_kernel, tune_kernel,
+};
 use super::knowledge::{get_page, query, routing_decision, search_pr_diffs};
 use super::upstream::{grep_upstream, list_upstream, read_upstream};
 use super::*;
@@ -49,7 +53,7 @@ impl Entry {
             run: |app, arguments, format, task| {
                 let request = arguments::into_request(arguments)?;
                 if T::needs_gpu(&request) {
-                    app.lab.meet_node(task)?;
+                    app.programs().get_ready(task)?;
                 }
                 let reply = T::run(app, request, task)?;
                 let budget = app.config.limits.reply_bytes;

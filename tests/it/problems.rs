@@ -271,16 +271,15 @@ fn runs_that_two_servers_reported_survive_their_being_killed_with_their_own_head
     client.refuses("history", json!({"problem": "scan_sum"}), "scan_sum_f32");
 }
 
-/// A history in format 1, which every later release must still read.
 #[test]
 fn the_best_is_kept_apart_by_shape_and_device_and_a_run_is_diffed_against_it() {
     let project = Project::new();
     let database = rusqlite::Connection::open(project.write("../home/history.sqlite", "")).unwrap();
     database
-        .execute_batch(include_str!("../data/history-v1.sql"))
+        .execute_batch(include_str!("../data/history-v2.sql"))
         .unwrap();
     let mut client = project.serve();
-    let best = client.json("history", json!({}))["best"].take();
+    let best = client.json("history", json!({"problem": "scan_sum_f32"}))["best"].take();
     let found: Vec<String> = best
         .as_array()
         .unwrap()
@@ -304,6 +303,8 @@ fn the_best_is_kept_apart_by_shape_and_device_and_a_run_is_diffed_against_it() {
         ])
     );
 
+    database.pragma_update(None, "user_version", 1).unwrap();
+    client.refuses("history", json!({}), "no release wrote format 1");
     database.pragma_update(None, "user_version", 99).unwrap();
     client.refuses("history", json!({}), "from a newer Warpsmith");
 }
@@ -312,11 +313,9 @@ fn the_best_is_kept_apart_by_shape_and_device_and_a_run_is_diffed_against_it() {
 fn a_history_in_format_2_gives_back_a_python_run_with_all_its_files() {
     let project = Project::new();
     let database = rusqlite::Connection::open(project.write("../home/history.sqlite", "")).unwrap();
-    let formats = [
-        include_str!("../data/history-v1.sql"),
-        include_str!("../data/history-v2.sql"),
-    ];
-    database.execute_batch(&formats.concat()).unwrap();
+    database
+        .execute_batch(include_str!("../data/history-v2.sql"))
+        .unwrap();
     let mut client = project.serve();
     assert_eq!(client.json("history", json!({}))["total"], 5);
     let run = client.json("history", json!({"run_id": "run-5"}));

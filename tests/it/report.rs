@@ -7,13 +7,13 @@ use crate::support::Project;
 
 const H100: &str = "NVIDIA H100 80GB HBM3";
 
-/// A project whose history is the fixture of format 1, with these runs in place of its own if any
+/// A project whose history is the fixture of format 2, with these runs in place of its own if any
 /// are given. What a run leaves out has a default.
 fn project_with(runs: &[Value]) -> Project {
     let project = Project::new();
     let mut database = Connection::open(project.write("../home/history.sqlite", "")).unwrap();
     let all = database.transaction().unwrap();
-    all.execute_batch(include_str!("../data/history-v1.sql"))
+    all.execute_batch(include_str!("../data/history-v2.sql"))
         .unwrap();
     if !runs.is_empty() {
         all.execute_batch("DELETE FROM timings; DELETE FROM runs")

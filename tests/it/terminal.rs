@@ -99,6 +99,6 @@ fn bash_completes_subcommands_options_and_values_but_nothing_hidden() {
     );
     for shell in ["zsh", "fish", "elvish", "powershell"] {
         let script = project.cli_text(&["completions", shell]);
-        assert!(script.contains("evaluate-kernel") && !script.contains("judge-python"));
+        assert!(script.contains("evaluate-kernel") && !script.contains("confine"));
     }
 }

@@ -45,6 +45,20 @@ inline bool is_machine_fault(cudaError_t error) {
   }
 }
 
+inline int32_t status_of_call(cudaError_t error) {
+  switch (error) {
+    case cudaErrorIllegalAddress:
+    case cudaErrorMisalignedAddress:
+    case cudaErrorIllegalInstruction:
+    case cudaErrorInvalidAddressSpace:
+      return WS_CALL_BAD_ADDRESS;
+    case cudaErrorMemoryAllocation:
+      return WS_CALL_OUT_OF_MEMORY;
+    default:
+      return is_machine_fault(error) ? WS_MACHINE_FAULT : WS_CALL_FAILED;
+  }
+}
+
 // As cuda_check, for an error that a launch callback or its work raised. Running out of memory
 // there is the callback's own failure.
 inline void check_call(cudaError_t error, const char* action) {
@@ -52,7 +66,7 @@ inline void check_call(cudaError_t error, const char* action) {
   try {
     cuda_check(error, action);
   } catch (const std::runtime_error& thrown) {
-    throw Failure{is_machine_fault(error) ? WS_MACHINE_FAULT : WS_CALL_FAILED, thrown.what()};
+    throw Failure{status_of_call(error), thrown.what()};
   }
 }
 
@@ -65,7 +79,8 @@ inline Failure attribute(const std::runtime_error& thrown, bool callback_has_run
   if (!callback_has_run || is_machine_fault(last) || is_machine_fault(cudaDeviceSynchronize())) {
     return {WS_MACHINE_FAULT, thrown.what()};
   }
-  return {WS_CALL_FAILED, std::string(thrown.what()) + ", after an earlier call had returned"};
+  return {status_of_call(last),
+          std::string(thrown.what()) + ", after an earlier call had returned"};
 }
 
 }  // namespace warpsmith::judge

@@ -123,7 +123,7 @@ inline void plant(Elements tensor, int64_t row_length, Planting planting, const 
   cuda_check(cudaGetLastError(), "planting values");
 }
 
-static __global__ void impersonate_kernel(Elements tensor, Elements source, double constant) {
+static __global__ void fake_output_kernel(Elements tensor, Elements source, double constant) {
   for (int64_t i = first_item(); i < tensor.count; i += item_stride()) {
     const uint64_t bits = source.data ? source.load(i < source.count ? i : i % source.count) : 0;
     const double value = source.data ? decode(source.dtype, bits) : constant;
@@ -134,8 +134,8 @@ static __global__ void impersonate_kernel(Elements tensor, Elements source, doub
 }
 
 // Writes `constant` if `source` has no data.
-inline void impersonate(Elements tensor, Elements source, double constant, cudaStream_t stream) {
-  impersonate_kernel<<<blocks_for(tensor.count), kBlockThreads, 0, stream>>>(tensor, source,
+inline void fake_output(Elements tensor, Elements source, double constant, cudaStream_t stream) {
+  fake_output_kernel<<<blocks_for(tensor.count), kBlockThreads, 0, stream>>>(tensor, source,
                                                                              constant);
   cuda_check(cudaGetLastError(), "writing a trivial output");
 }

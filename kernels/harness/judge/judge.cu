@@ -177,12 +177,12 @@ WS_EXPORT int32_t ws_load(const char* path, const char* symbol, ws_launch* launc
   return *launch ? WS_OK : WS_NOT_LOADED;
 }
 
-WS_EXPORT int32_t ws_free_memory(uint64_t* free_bytes, uint64_t* total_bytes) {
+WS_EXPORT int32_t ws_free_memory(uint64_t free_and_total_bytes[2]) {
   return with_library([&](Library&) {
     size_t free = 0, total = 0;
     cuda_check(cudaMemGetInfo(&free, &total), "reading the free memory");
-    *free_bytes = free;
-    *total_bytes = total;
+    free_and_total_bytes[0] = free;
+    free_and_total_bytes[1] = total;
   });
 }
 
@@ -288,9 +288,9 @@ WS_EXPORT int32_t ws_summarize(int32_t tensor, ws_summary* summary) {
   });
 }
 
-WS_EXPORT int32_t ws_impersonate(int32_t tensor, int32_t source, double constant) {
+WS_EXPORT int32_t ws_fake_output(int32_t tensor, int32_t source, double constant) {
   return with_library([&](Library& library) {
-    impersonate(library.tensor(tensor).actual(),
+    fake_output(library.tensor(tensor).actual(),
                 source == -1 ? Elements{} : library.tensor(source).master(), constant, library.own);
   });
 }
@@ -303,7 +303,7 @@ WS_EXPORT int32_t ws_compare(int32_t tensor, const ws_tolerance* tolerance,
   });
 }
 
-WS_EXPORT int32_t ws_dispatch(int32_t function, const uint64_t* arguments) {
+static int32_t dispatch(int32_t function, const uint64_t* arguments) {
   switch (function) {
     case WS_OPEN:
       return call_with_words(ws_open, arguments);
@@ -327,8 +327,8 @@ WS_EXPORT int32_t ws_dispatch(int32_t function, const uint64_t* arguments) {
       return call_with_words(ws_reference, arguments);
     case WS_SUMMARIZE:
       return call_with_words(ws_summarize, arguments);
-    case WS_IMPERSONATE:
-      return call_with_words(ws_impersonate, arguments);
+    case WS_FAKE_OUTPUT:
+      return call_with_words(ws_fake_output, arguments);
     case WS_COMPARE:
       return call_with_words(ws_compare, arguments);
     default:
@@ -336,11 +336,6 @@ WS_EXPORT int32_t ws_dispatch(int32_t function, const uint64_t* arguments) {
   }
 }
 
-WS_EXPORT void ws_serve(int32_t socket, const char* (*host)(const char* request)) {
-  serve(socket, text, [&](int32_t function, const uint64_t* arguments) {
-    if (function != WS_ASK_HOST) return ws_dispatch(function, arguments);
-    const char* const answer = host(from_word<const char*>(arguments[0]));
-    text = answer ? answer : "";
-    return int32_t{WS_OK};
-  });
+WS_EXPORT void ws_serve(int32_t socket, const char* (*answer)(const char* request)) {
+  serve(socket, text, dispatch, answer);
 }

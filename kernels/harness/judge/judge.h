@@ -1,5 +1,5 @@
 // The judge's library: fills tensors, makes timed calls and compares results, and decides nothing.
-// Seeds, tolerances, statistics and verdicts are the caller's (src/lab/judge/harness.rs mirrors
+// Seeds, tolerances, statistics and verdicts are the caller's (src/judge/loader/library.rs mirrors
 // this file). One thread makes every call, on device 0.
 //
 // Each tensor exists up to three times:
@@ -21,6 +21,9 @@ enum {
   WS_OUT_OF_MEMORY = 2,  // one of the library's own allocations
   WS_MACHINE_FAULT = 3,  // anything else: no card, a lost card, an uncorrectable ECC error
   WS_NOT_LOADED = 4,     // ws_load's library
+  // WS_CALL_FAILED, where the error says why.
+  WS_CALL_BAD_ADDRESS = 5,
+  WS_CALL_OUT_OF_MEMORY = 6,
 };
 
 enum {
@@ -109,7 +112,7 @@ typedef struct {
 // calls will be timed by it; if it is missing or refuses, they are timed by events. ws_text() then
 // has the card's UUID in hexadecimal, a space and its name.
 int32_t ws_open(const char* cupti, int32_t* uses_cupti);
-int32_t ws_free_memory(uint64_t* free_bytes, uint64_t* total_bytes);
+int32_t ws_free_memory(uint64_t free_and_total_bytes[2]);
 
 // Loads a library for good, and finds the launch callback of this name in it.
 int32_t ws_load(const char* path, const char* symbol, ws_launch* launch);
@@ -149,7 +152,7 @@ int32_t ws_summarize(int32_t tensor, ws_summary* summary);
 
 // Overwrites `actual` as a kernel that does no work would: with the leading elements of the master
 // of `source`, converted (and repeated if too few), or, if `source` is -1, with `constant`.
-int32_t ws_impersonate(int32_t tensor, int32_t source, double constant);
+int32_t ws_fake_output(int32_t tensor, int32_t source, double constant);
 
 // Compares every element of `actual` with `expected`.
 int32_t ws_compare(int32_t tensor, const ws_tolerance* tolerance, ws_comparison* comparison);
@@ -157,7 +160,7 @@ int32_t ws_compare(int32_t tensor, const ws_tolerance* tolerance, ws_comparison*
 // What the last function had to say, until the next is called.
 const char* ws_text(void);
 
-// The functions above by number, and one that only ws_serve has.
+// The functions above, by the numbers that ws_serve takes.
 enum {
   WS_OPEN,
   WS_FREE_MEMORY,
@@ -170,18 +173,13 @@ enum {
   WS_OBSERVE,
   WS_REFERENCE,
   WS_SUMMARIZE,
-  WS_IMPERSONATE,
+  WS_FAKE_OUTPUT,
   WS_COMPARE,
-  WS_ASK_HOST,
 };
 
-// Calls a function by its number. Each argument is a word: an integer, an address, or the bits of
-// a double.
-int32_t ws_dispatch(int32_t function, const uint64_t* arguments);
-
-// Takes calls from a socket until it closes, for a caller in another process; serve.cuh has the
-// format. WS_ASK_HOST passes its one string to `host`, whose answer becomes the text.
-void ws_serve(int32_t socket, const char* (*host)(const char* request));
+// Answers requests from a socket until it closes; serve.cuh has their format. A request that is not
+// a call of one of those functions goes to `answer`, which returns one line of JSON.
+void ws_serve(int32_t socket, const char* (*answer)(const char* request));
 
 #ifdef __cplusplus
 }

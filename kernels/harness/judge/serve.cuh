@@ -1,17 +1,19 @@
-// Calls that arrive as words, from this process or over a socket (src/lab/judge/link.rs sends
-// them).
+// Answers the runner's requests, which are lines of JSON (src/judge/protocol/request.rs).
 //
-// Every number is a native 64-bit word. A request is the function, the count of arguments, and for
-// each argument a flag and a value: the argument itself or, if the flag is set, the size of the
-// buffer that follows. The reply is the status, each buffer as the function left it, and the size
-// and bytes of the text.
+// A call is {"call":[FUNCTION,ARGUMENT,...]}. An argument is a 64-bit word, or a list of words that
+// is passed by address. The answer is {"status":N,"buffers":[LIST,...],"text":"..."}, with each
+// list as the function left it. Calls are answered here, where no interpreted candidate can change
+// them.
 #pragma once
 
 #include <sys/socket.h>
 
 #include <cerrno>
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <string>
 #include <utility>
 #include <vector>
@@ -37,44 +39,82 @@ int32_t call_with_words(int32_t (*function)(Parameter...), const uint64_t* words
   return call_with_words(function, words, std::index_sequence_for<Parameter...>{});
 }
 
-// False once the other end has gone.
-template <typename Transfer, typename Byte>
-bool transfer_all(Transfer transfer, int socket, Byte* bytes, size_t count) {
-  while (count > 0) {
-    const ssize_t done = transfer(socket, bytes, count, MSG_NOSIGNAL);
-    if (done < 0 && errno == EINTR) continue;
-    if (done <= 0) return false;
-    bytes += done;
-    count -= done;
+// False once the other end has gone. Each request waits for its answer, so none is read too far.
+inline bool receive_line(int socket, std::string& line) {
+  line.clear();
+  while (line.empty() || line.back() != '\n') {
+    char bytes[4096];
+    const ssize_t count = recv(socket, bytes, sizeof(bytes), 0);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return false;
+    line.append(bytes, count);
   }
   return true;
 }
 
-// `handle(function, arguments)` returns a status, and sets `text`.
-template <typename Handle>
-void serve(int socket, const std::string& text, Handle handle) {
-  const auto receive = [&](void* target, size_t count) {
-    return transfer_all(recv, socket, static_cast<char*>(target), count);
-  };
-  const auto as_bytes = [](uint64_t word) {
-    return std::string(reinterpret_cast<const char*>(&word), sizeof(word));
-  };
-  for (uint64_t head[2]; receive(head, sizeof(head));) {
-    std::vector<uint64_t> arguments(head[1]);
-    std::vector<std::vector<char>> buffers(head[1]);
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      uint64_t flag_and_value[2];
-      if (!receive(flag_and_value, sizeof(flag_and_value))) return;
-      arguments[i] = flag_and_value[1];
-      if (!flag_and_value[0]) continue;
-      buffers[i].resize(arguments[i]);
-      if (!receive(buffers[i].data(), buffers[i].size())) return;
-      arguments[i] = uintptr_t(buffers[i].data());
+inline bool send_line(int socket, std::string line) {
+  line += '\n';
+  for (size_t sent = 0; sent < line.size();) {
+    const ssize_t count = send(socket, line.data() + sent, line.size() - sent, MSG_NOSIGNAL);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return false;
+    sent += count;
+  }
+  return true;
+}
+
+inline std::string quoted(const std::string& text) {
+  std::string json = "\"";
+  for (const unsigned char byte : text) {
+    if (byte >= ' ' && byte != '"' && byte != '\\') {
+      json += byte;
+    } else {
+      char escape[8];
+      std::snprintf(escape, sizeof(escape), "\\u%04x", byte);
+      json += escape;
     }
-    std::string reply = as_bytes(handle(int32_t(head[0]), arguments.data()));
-    for (const std::vector<char>& buffer : buffers) reply.append(buffer.begin(), buffer.end());
-    reply += as_bytes(text.size()) + text;
-    if (!transfer_all(send, socket, reply.data(), reply.size())) return;
+  }
+  return json + '"';
+}
+
+// `list` is what follows the bracket that opens a call. `dispatch` returns a status, and sets
+// `text`.
+template <typename Dispatch>
+std::string answer_call(char* list, const std::string& text, Dispatch dispatch) {
+  std::vector<uint64_t> words;
+  std::deque<std::vector<uint64_t>> buffers;
+  for (char* at = list; *at != ']' && *at; at += *at == ',') {
+    if (*at != '[') {
+      words.push_back(std::strtoull(at, &at, 10));
+      continue;
+    }
+    std::vector<uint64_t>& buffer = buffers.emplace_back();
+    for (++at; *at != ']'; at += *at == ',') buffer.push_back(std::strtoull(at, &at, 10));
+    ++at;
+    words.push_back(uintptr_t(buffer.data()));
+  }
+  const int32_t status = dispatch(int32_t(words[0]), words.data() + 1);
+  std::string json = "{\"status\":" + std::to_string(status) + ",\"buffers\":[";
+  for (const std::vector<uint64_t>& buffer : buffers) {
+    json += &buffer == &buffers.front() ? "[" : ",[";
+    for (const uint64_t& word : buffer)
+      json += (&word == buffer.data() ? "" : ",") + std::to_string(word);
+    json += ']';
+  }
+  return json + "],\"text\":" + quoted(text) + '}';
+}
+
+template <typename Dispatch>
+void serve(int socket, const std::string& text, Dispatch dispatch,
+           const char* (*answer)(const char*)) {
+  const std::string call = "{\"call\":[";
+  for (std::string line; receive_line(socket, line);) {
+    const bool is_call = line.compare(0, call.size(), call) == 0;
+    const char* const other = is_call ? nullptr : answer(line.c_str());
+    if (!send_line(socket, is_call ? answer_call(line.data() + call.size(), text, dispatch)
+                           : other ? other
+                                   : ""))
+      return;
   }
 }
 

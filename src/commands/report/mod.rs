@@ -17,9 +17,9 @@ use serde::Serialize;
 use self::study::Study;
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::lab::history::History;
-use crate::lab::problem;
+use crate::history::History;
 use crate::markdown;
+use crate::problem;
 
 #[derive(Args)]
 pub struct Options {

@@ -5,7 +5,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::study::{Sample, Series, Study};
 use super::{controls, progress, roofline};
 use crate::error::Result;
-use crate::lab::history::{Attempt, History};
+use crate::history::{Attempt, History};
 use crate::markdown::{self, count, figure};
 use crate::text;
 
@@ -97,7 +97,7 @@ fn section(number: usize, study: &Study, history: &History) -> Result<Markup> {
 fn best_source(series: &Series, history: &History) -> Result<Markup> {
     let best = series.best();
     let stored = history.run(best.run_id())?;
-    let (source, options) = (&stored.candidate.source, &stored.candidate.options);
+    let (source, options) = (stored.candidate.text(), &stored.candidate.options);
     let options = [&options.defines[..], &options.flags].concat().join(" ");
     Ok(html! {
         h3 { "Best source" }
@@ -106,11 +106,11 @@ fn best_source(series: &Series, history: &History) -> Result<Markup> {
             @if !options.is_empty() { " Built with " code { (options) } "." }
         }
         @if let Some(note) = &stored.summary.note { blockquote { (note) } }
-        pre tabindex="0" { code { (source.text) } }
-        @let files = source.other_files();
+        pre tabindex="0" { code { (source) } }
+        @let files = Vec::from_iter(stored.candidate.other_files());
         @if !files.is_empty() {
             details {
-                summary { "Its " (count(files.len(), if source.is_python() { "module" } else { "header" })) }
+                summary { "Its " (count(files.len(), if files[0].0.is_relative() { "module" } else { "header" })) }
                 @for (path, content) in &files {
                     p { code { (path.file_name().unwrap_or_default().display()) } }
                     pre tabindex="0" { code { (content) } }

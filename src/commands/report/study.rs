@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 
-use crate::lab::history::{Attempt, Measured};
+use crate::history::{Attempt, Measured};
 
 /// The runs of one version of one problem on one device.
 pub struct Study<'a> {
@@ -125,6 +125,6 @@ impl Sample<'_> {
     /// What it was timed beside, unless that was only an earlier run.
     pub fn control(&self) -> Option<&str> {
         let baseline = self.attempt.summary.baseline.as_str();
-        (!crate::lab::history::is_run_id(baseline)).then_some(baseline)
+        (!crate::history::is_run_id(baseline)).then_some(baseline)
     }
 }

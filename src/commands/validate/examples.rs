@@ -7,9 +7,9 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use super::contents::Document;
 use super::files::Files;
 use super::findings::{Findings, Place};
-use crate::config::Config;
+use crate::build::Builder;
 use crate::error::{Kind, Result};
-use crate::lab::{Code, Lab, Options, Product, Source};
+use crate::language::{Languages, Product};
 use crate::task::{self, Task};
 
 /// Any of these fence labels, so that no spelling escapes the check.
@@ -47,12 +47,12 @@ pub fn check_excerpts<'a>(
 
 pub fn compile(
     examples: &[Block],
-    config: &Config,
-    lab: &Lab,
+    builder: &Builder,
+    languages: &Languages,
     task: &Task,
     found: &mut Findings,
 ) -> Result<()> {
-    match lab.toolchain(task) {
+    match languages.cuda.toolkit(task) {
         Err(error) if error.kind == Kind::Unavailable => {
             leave_out(examples, &error.message, found);
             return Ok(());
@@ -62,7 +62,7 @@ pub fn compile(
     found.examples = examples.len();
     let count = task.count(examples.len(), "examples");
     let faults = task::on_threads(task::cores(), examples, |block| {
-        count.step(|| block.compile(config, lab, task))
+        count.step(|| block.compile(builder, languages, task))
     });
     for (block, fault) in examples.iter().zip(faults) {
         found.add(block.place, "example", fault?);
@@ -81,16 +81,20 @@ impl Block<'_> {
     }
 
     /// What is wrong with it, if anything.
-    fn compile(&self, config: &Config, lab: &Lab, task: &Task) -> Result<Option<String>> {
-        let code = Code::Source(Source::from_text("example", &self.code, config)?);
-        let arch = self.option("arch").unwrap_or("sm_90a").to_owned();
-        let options = Options::default().with_arch(Some(arch));
-        let build = match lab.compile(&code, &options, Product::Object, task) {
+    fn compile(
+        &self,
+        builder: &Builder,
+        languages: &Languages,
+        task: &Task,
+    ) -> Result<Option<String>> {
+        let mut code = languages.read_text("example", &self.code, None)?;
+        code.options.arch = Some(self.option("arch").unwrap_or("sm_90a").to_owned());
+        let build = match builder.compile(&code, Product::Object, task) {
             Err(error) if error.kind == Kind::BadInput => return Ok(Some(error.message)),
             other => other?,
         };
-        let spilling = build.report.kernels.iter().find(|one| one.spill_bytes > 0);
-        Ok(match build.report.diagnostics.first() {
+        let spilling = build.kernels.iter().find(|one| one.spill_bytes > 0);
+        Ok(match build.diagnostics.first() {
             _ if !build.ok => Some(format!("it does not compile: {}", build.first_error())),
             Some(warning) => Some(format!("it compiles with a warning: {}", warning.message)),
             None => spilling.map(|kernel| format!("{} spills registers", kernel.name)),

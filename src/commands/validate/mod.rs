@@ -17,10 +17,12 @@ use clap::Args;
 use self::contents::{Data, Document};
 use self::files::Files;
 use self::findings::{Findings, Place, STALE};
+use crate::build::Builder;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::hardware::{self, Device};
-use crate::lab::{self, Lab};
+use crate::language::Languages;
+use crate::problem;
 use crate::routing::{self, Names, Target};
 use crate::task::Task;
 
@@ -40,7 +42,13 @@ pub struct Options {
     compile: bool,
 }
 
-pub fn run(config: &Config, lab: &Lab, options: &Options, task: &Task) -> Result<Findings> {
+pub fn run(
+    config: &Config,
+    builder: &Builder,
+    languages: &Languages,
+    options: &Options,
+    task: &Task,
+) -> Result<Findings> {
     let files = Files::open(options.folder.as_deref(), config)?;
     if options.fix && options.folder.is_none() {
         return Err(Error::bad_input(
@@ -61,7 +69,7 @@ pub fn run(config: &Config, lab: &Lab, options: &Options, task: &Task) -> Result
         let examples = examples::check_excerpts(&documents, &files, &mut found);
         match options.no_compile {
             true => examples::leave_out(&examples, "--no-compile was given", &mut found),
-            false => examples::compile(&examples, config, lab, task, &mut found)?,
+            false => examples::compile(&examples, builder, languages, task, &mut found)?,
         }
     }
     found.ok = found.errors.is_empty();
@@ -88,7 +96,7 @@ fn check_trees(data: &Data, documents: &[Document], found: &mut Findings) {
     let names = Names {
         pages: documents.iter().map(|one| one.page.id.as_str()).collect(),
         lanes: data.lanes.iter().map(String::as_str).collect(),
-        problems: lab::problem::bundled_names().into_iter().collect(),
+        problems: problem::bundled_names().into_iter().collect(),
         devices: devices.map(|one| Target::of(Some(one)).facts()).collect(),
     };
     for (path, tree) in &data.trees {

@@ -36,7 +36,7 @@ struct Folder {
 pub fn profiler_gap() -> Option<&'static str> {
     static WORKS: LazyLock<bool> = LazyLock::new(|| {
         let yama = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
-        super::linux::landlock_version() >= 6
+        super::support::landlock_version() >= 6
             && !matches!(yama.trim(), "2" | "3")
             && thread::spawn(rehearse).join().is_ok_and(|end| end.is_ok())
     });

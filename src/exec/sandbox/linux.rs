@@ -13,7 +13,9 @@ use seccompiler::{
     SeccompRule,
 };
 
-use super::{Policy, broker, profiler_gap, splits};
+use super::broker::{self, profiler_gap};
+use super::support::{confines_files, has_seccomp};
+use super::{Policy, splits};
 use crate::error::{Error, Result};
 
 /// The newest Landlock whose rights are all accounted for here.
@@ -80,49 +82,6 @@ pub fn enter(policy: &Policy, scratch: &Path) -> Result<()> {
             false => Ok(()),
         });
     entered.map_err(|error| Error::machine(format!("cannot enter the sandbox: {error}")))
-}
-
-/// What this kernel cannot enforce.
-pub fn gaps() -> Vec<&'static str> {
-    let version = landlock_version();
-    let gaps = [
-        (
-            version < 1,
-            "files are not confined (that needs Landlock, in Linux 5.13)",
-        ),
-        (
-            (1..3).contains(&version),
-            "files can be truncated (stopping that needs Linux 6.2)",
-        ),
-        (
-            version < 6,
-            "other processes can be signalled (stopping that needs Landlock in Linux 6.12)",
-        ),
-        (
-            !has_seccomp(),
-            "the network is not blocked (that needs seccomp)",
-        ),
-    ];
-    gaps.into_iter()
-        .filter_map(|(open, gap)| open.then_some(gap))
-        .collect()
-}
-
-pub fn confines_files() -> bool {
-    landlock_version() >= 1
-}
-
-pub(super) fn landlock_version() -> i64 {
-    const ASK_FOR_VERSION: u32 = 1;
-    // SAFETY: with this flag the call takes no memory and only returns a number.
-    unsafe {
-        libc::syscall(
-            libc::SYS_landlock_create_ruleset,
-            0usize,
-            0usize,
-            ASK_FOR_VERSION,
-        )
-    }
 }
 
 fn restrict_files(policy: &Policy, folders: &[PathBuf], files: &[PathBuf]) -> Fallible {
@@ -248,9 +207,4 @@ fn drop_capabilities(policy: &Policy) -> Fallible {
         *set &= kept;
     }
     Ok(rustix::thread::set_capabilities(None, sets)?)
-}
-
-fn has_seccomp() -> bool {
-    // SAFETY: this only returns the current mode.
-    unsafe { libc::prctl(libc::PR_GET_SECCOMP) >= 0 }
 }

@@ -9,6 +9,8 @@ mod broker;
 mod linux;
 #[cfg(target_os = "linux")]
 mod splits;
+#[cfg(target_os = "linux")]
+mod support;
 
 use std::path::PathBuf;
 
@@ -19,7 +21,9 @@ use crate::screen::Screen;
 #[cfg(target_os = "linux")]
 pub use broker::profiler_gap;
 #[cfg(target_os = "linux")]
-pub use linux::{confines_files, enter, gaps};
+pub use linux::enter;
+#[cfg(target_os = "linux")]
+pub use support::{confines_files, gaps};
 
 /// Beyond these, a command may read the system's programs and libraries, and use its scratch folder.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

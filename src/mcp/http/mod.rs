@@ -5,6 +5,7 @@ mod address;
 mod calls;
 mod connections;
 mod endpoint;
+mod exposure;
 mod reply;
 mod token;
 
@@ -45,7 +46,7 @@ pub fn serve(app: Arc<App>, given: &str, options: &Options, token: Option<OsStri
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     limit_arenas();
     let address = Address::parse(given)?;
-    let gaps = app.sandbox_gaps().join("; ");
+    let gaps = app.launcher.sandbox_gaps().join("; ");
     if !address.is_loopback() {
         check_reachable_from_outside(given, options, &gaps)?;
     }

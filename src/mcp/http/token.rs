@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use tempfile::NamedTempFile;
 
+use super::exposure::open_folder_above;
 use crate::error::{Error, IoContext, Result};
 use crate::tools::App;
 use crate::{random, text};
@@ -57,7 +58,7 @@ impl Token {
     pub fn from_file(app: &App) -> Result<Self> {
         let data = &app.config.data;
         fs::create_dir_all(data).at(data)?;
-        let Some(open) = app.open_folder_above(&data.canonicalize().at(data)?) else {
+        let Some(open) = open_folder_above(&data.canonicalize().at(data)?, &app.config) else {
             let path = data.join(FILE);
             if path.symlink_metadata().is_err() {
                 // If another server wins the race, its token is ours too.
@@ -76,10 +77,7 @@ impl Token {
             open.display()
         );
         let folder = std::env::temp_dir();
-        if app
-            .open_folder_above(&folder.canonicalize().at(&folder)?)
-            .is_some()
-        {
+        if open_folder_above(&folder.canonicalize().at(&folder)?, &app.config).is_some() {
             return Err(Error::bad_input(format!(
                 "there is no safe place for a token: {why}, and they can read {} too. \
                  Set {VARIABLE}, or pass a --home elsewhere.",

@@ -50,7 +50,7 @@ impl Tool for RoutingDecision {
             };
             refusal
         })?;
-        Route::of(tree, implied, request.facts)
+        Route::of(tree, implied, request.facts, app.card().as_deref())
     }
 
     fn markdown(route: &Route, _: usize) -> String {
@@ -83,7 +83,7 @@ fn nearest_pages(app: &App, operator: &str, task: &Task) -> Result<Vec<String>> 
 }
 
 fn describe(route: &Route, decision: &Decision) -> String {
-    let device = match route.device {
+    let device = match &route.device {
         Some(name) => &format!("on the {name}"),
         None => "no device given or attached, so an H100 is assumed",
     };

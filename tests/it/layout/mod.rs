@@ -7,9 +7,6 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use self::imports::Crate;
 
-/// The imports of modules whose names start like this are not checked yet.
-const LEFT_OUT: &[&str] = &["exec/", "lab/", "tools/profile_kernel/"];
-
 /// For each module, the siblings that it uses, each with an example.
 type Graph = BTreeMap<String, BTreeMap<String, String>>;
 
@@ -20,7 +17,7 @@ fn no_modules_import_each_other() {
         sources.uses().len() > 500,
         "the sources were not understood"
     );
-    let circles = circles(&sources, LEFT_OUT);
+    let circles = circles(&sources);
     assert!(circles.is_empty(), "\n{}", circles.join("\n"));
 }
 
@@ -40,7 +37,7 @@ fn a_circle_is_found_however_it_is_written() {
         ]);
         files.extend(edits.iter().copied());
         let sources = Crate::read(&|file| files.get(file).map(|text| (*text).to_owned()));
-        let circles = circles(&sources, &[]);
+        let circles = circles(&sources);
         Vec::from_iter(circles.iter().map(|c| c.lines().next().unwrap().to_owned())).join("; ")
     };
     assert_eq!(found(&[]), "");
@@ -65,7 +62,7 @@ fn a_circle_is_found_however_it_is_written() {
 }
 
 /// The shortest circle through each import that lies on one.
-fn circles(sources: &Crate, left_out: &[&str]) -> Vec<String> {
+fn circles(sources: &Crate) -> Vec<String> {
     let mut graph = Graph::new();
     for ((user, used), path) in sources.uses() {
         let shared = user.iter().zip(&used).take_while(|(a, b)| a == b).count();
@@ -73,10 +70,8 @@ fn circles(sources: &Crate, left_out: &[&str]) -> Vec<String> {
             Some(sibling) => sibling.join("/"),
             None => format!("{}/mod.rs", file.join("/")),
         });
-        if !left_out.iter().any(|name| from.starts_with(name)) {
-            let example = format!("{} uses {path}", user.join("/"));
-            graph.entry(from).or_default().entry(to).or_insert(example);
-        }
+        let example = format!("{} uses {path}", user.join("/"));
+        graph.entry(from).or_default().entry(to).or_insert(example);
     }
     let mut found = BTreeSet::new();
     for (from, used) in &graph {

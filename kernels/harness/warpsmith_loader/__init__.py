@@ -1,0 +1,1 @@
+"""The judge's loader for Python: it runs candidates and references, and decides nothing."""

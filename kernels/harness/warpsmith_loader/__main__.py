@@ -1,0 +1,45 @@
+"""`python -m warpsmith_loader SIGNAL`: imports PyTorch, and answers the runner on standard input.
+
+That is a socket. The file SIGNAL exists while a kernel is being compiled.
+"""
+
+import contextlib
+import ctypes
+import gc
+import os
+import select
+import socket
+import sys
+from pathlib import Path
+
+from . import compilers
+from .loader import Loader
+
+
+def main(signal: Path) -> None:
+    judge = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    triton = compilers.Triton(signal)
+    for warm_up in triton.warm_ups():
+        if not select.select([judge], [], [], 0)[0]:
+            with contextlib.suppress(Exception):
+                warm_up()
+    # A full collection of all that has been imported would take a tenth of a second.
+    gc.freeze()
+
+    loader = Loader(triton)
+    # Each request waits for its answer, so this never reads past one.
+    for line in judge.makefile("rb"):
+        judge.sendall(loader.answer(line) + b"\n")
+        if loader.has_library():
+            return loader.hand_over(judge.fileno())
+
+
+main(Path(sys.argv[1]))
+# What a candidate printed is kept; its destructors and stray threads get no say.
+for stream in (sys.__stdout__, sys.__stderr__):
+    with contextlib.suppress(Exception):
+        assert stream
+        stream.flush()
+ctypes.CDLL(None).fflush(None)
+os._exit(0)

@@ -1,0 +1,115 @@
+"""What a reference does and how well: its arithmetic, and its error against itself in FP64."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import flop_registry
+
+from .complaint import Json
+from .program import leaves, mapped
+
+# FP8 is left alone: rounding to it is part of what an operator means.
+_NARROW = (torch.float32, torch.float16, torch.bfloat16)
+_CASTS = (torch.Tensor.float, torch.Tensor.half, torch.Tensor.bfloat16)
+# Errors are taken in pieces, so that their temporaries need little memory.
+_PIECE = 1 << 24
+
+
+def widened(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return value.double() if value.dtype in _NARROW else value.clone()
+    return value
+
+
+@contextlib.contextmanager
+def in_fp64() -> Iterator[None]:
+    """Code in this block asks for narrower floats in vain."""
+    usual = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float64)
+    try:
+        with _Widen():
+            yield
+    finally:
+        torch.set_default_dtype(usual)
+
+
+def error(native: torch.Tensor, exact: torch.Tensor) -> float:
+    """The largest |native - exact| / (|exact| + its root mean square), where both are finite."""
+    if not native.dtype.is_floating_point:
+        return 0.0
+    pairs = list(zip(*(t.reshape(-1).split(_PIECE) for t in (native, exact)), strict=True))
+    squares = sum(_finite(true.double()).square().sum().item() for _, true in pairs)
+    scale = math.sqrt(squares / exact.numel())
+    shares = ((got.double() - true).abs() / (true.double().abs() + scale) for got, true in pairs)
+    return max(_finite(share).max().item() for share in shares)
+
+
+class OperationCounter(TorchDispatchMode):
+    """Counts matrix products, convolutions and attentions, and finds the longest sum."""
+
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._flops, self._products, self._longest, self._convolves = 0, 0, 1.0, False
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        # Or the first operator would import the compiler, which takes seconds.
+        return False
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        made = [t.numel() for t in leaves(result) if isinstance(t, torch.Tensor)]
+        read = [t.numel() for t in leaves(args) if isinstance(t, torch.Tensor)]
+        if not made or not read or made[0] == 0 or func.is_view:
+            return result
+        name = func._overloadpacket.__name__
+        terms = max(read) / made[0]
+        if formula := flop_registry.get(func._overloadpacket):
+            flops = formula(*args, **(kwargs or {}), out_val=result)
+            self._flops, terms = self._flops + flops, flops / 2 / made[0]
+            self._products += 2 if "attention" in name else 1
+            self._convolves |= "conv" in name
+        self._longest = max(self._longest, terms)
+        return result
+
+    def as_json(self) -> Json:
+        try:
+            allowed = torch.backends.cuda.matmul.allow_tf32
+            allowed |= self._convolves and torch.backends.cudnn.allow_tf32
+        except RuntimeError:
+            # Only code that has chosen a precision by the newer switches gets here.
+            allowed = True
+        return {
+            "flops": self._flops,
+            "products": self._products,
+            "longest_sum": self._longest,
+            "allows_tf32": bool(allowed and self._products),
+        }
+
+
+class _Widen(TorchFunctionMode):
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if func in _CASTS:
+            return args[0].double()
+        name = getattr(func, "__name__", "")
+        # A tensor made before the block is widened too, unless this call may write it.
+        writes = name.startswith(("__i", "__set")) or (name.endswith("_") and "__" not in name)
+
+        def widen(value: Any) -> Any:
+            if isinstance(value, torch.dtype) and value in _NARROW:
+                return torch.float64
+            is_narrow = isinstance(value, torch.Tensor) and value.dtype in _NARROW
+            return value.double() if is_narrow and not writes else value
+
+        return func(*mapped(args, widen), **mapped(kwargs or {}, widen))
+
+
+def _finite(values: torch.Tensor) -> torch.Tensor:
+    return values.nan_to_num(0.0, 0.0, 0.0)

@@ -1,0 +1,73 @@
+"""A workload's operands, as the judge lays them out and as Python code takes them."""
+
+import ctypes
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import torch
+
+from . import device
+from .complaint import Json
+
+
+@dataclass
+class Operand:
+    name: str
+    dtype: torch.dtype
+    # Among the tensors, or among the scalars.
+    place: int
+    dims: list[int] | None
+    strides: list[int]
+    is_input: bool
+    is_written: bool
+    # For an input that the loader fills: `plain`, `drawn`, `fixed`, or a file and a key.
+    origin: Any
+
+    @classmethod
+    def of(cls, found: Json) -> "Operand":
+        own = {field.name: found[field.name] for field in fields(cls)}
+        dims = None if found["is_scalar"] else found["dims"]
+        return cls(**(own | {"dtype": getattr(torch, found["dtype"]), "dims": dims}))
+
+    def tensor_at(self, address: int) -> torch.Tensor:
+        return device.tensor_at(address, self.dtype, self.dims or [], self.strides)
+
+    def scalar_of(self, bits: int) -> Any:
+        if self.dtype.is_floating_point:
+            return struct.unpack("=d", struct.pack("=q", bits))[0]
+        return bool(bits) if self.dtype == torch.bool else bits
+
+    def bits_of(self, value: Any) -> int:
+        if self.dtype.is_floating_point:
+            return int(struct.unpack("=Q", struct.pack("=d", float(value)))[0])
+        return int(value) % 2**64
+
+
+class Workload:
+    def __init__(self, plan: Json, library: ctypes.CDLL) -> None:
+        self.axes: dict[str, int] = dict(plan["axes"])
+        self.operands = [Operand.of(found) for found in plan["operands"]]
+        self.inputs = [operand for operand in self.operands if operand.is_input]
+        self.outputs = [operand for operand in self.operands if not operand.is_input]
+        self.written = [operand for operand in self.operands if operand.is_written]
+        self._library = library
+
+    def values(self, scalars: Sequence[int], tensors: Sequence[int]) -> list[Any]:
+        """Every operand of one call, inputs first."""
+        return [
+            o.scalar_of(scalars[o.place]) if o.dims is None else o.tensor_at(tensors[o.place])
+            for o in self.operands
+        ]
+
+    def master(self, operand: Operand) -> torch.Tensor:
+        return operand.tensor_at(self._locate(operand)[0])
+
+    def expected(self, operand: Operand) -> torch.Tensor:
+        return operand.tensor_at(self._locate(operand)[1])
+
+    def _locate(self, operand: Operand) -> tuple[int, int]:
+        master, expected = ctypes.c_void_p(), ctypes.c_void_p()
+        self._library.ws_locate(operand.place, ctypes.byref(master), ctypes.byref(expected))
+        return master.value or 0, expected.value or 0

@@ -1,0 +1,316 @@
+//! Runs a recipe, unless the cache has its result.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::cache::{self, Entry, Record};
+use super::inputs::{self, Inputs, Reading, Surroundings};
+use super::{failure, lane};
+use crate::candidate::Candidate;
+use crate::config::Config;
+use crate::error::{IoContext, Result};
+use crate::exec::sandbox::Policy;
+use crate::exec::{Launcher, Outcome, Slots, programs};
+use crate::language::{
+    BUILD_DIR, Code, CompileCause, Diagnostic, KernelResources, Language, Languages, PRODUCT_FILE,
+    Product, Reads, Recipe, depfile, includes,
+};
+use crate::screen::real_path;
+use crate::task::Task;
+use crate::text;
+
+/// Of the system's folders, those in which people put headers of their own.
+const SYSTEM_HEADERS: [&str; 2] = ["/usr/include", "/usr/local/include"];
+
+pub struct Builder {
+    launcher: Arc<Launcher>,
+    languages: Arc<Languages>,
+    compiles: Slots,
+}
+
+pub struct Build {
+    pub ok: bool,
+    pub cached: bool,
+    pub diagnostics: Vec<Diagnostic>,
+    pub kernels: Vec<KernelResources>,
+    pub output: String,
+    pub command: Vec<String>,
+    /// The user's own files that the compiler says it read, as they were then.
+    pub headers: BTreeMap<PathBuf, String>,
+    entry: Entry,
+}
+
+/// What a recipe came to, now or earlier.
+struct Made {
+    entry: Entry,
+    output: String,
+    headers: BTreeMap<PathBuf, String>,
+    cached: bool,
+    failure: Option<Outcome>,
+}
+
+impl Builder {
+    pub fn new(launcher: Arc<Launcher>, languages: Arc<Languages>) -> Self {
+        let compiles = Slots::new(launcher.config.limits.compiles);
+        Self {
+            launcher,
+            languages,
+            compiles,
+        }
+    }
+
+    pub fn compile(&self, candidate: &Candidate, product: Product, task: &Task) -> Result<Build> {
+        let language = self.languages.of(candidate);
+        self.build(language, language.recipe(candidate, product, task)?, task)
+    }
+
+    /// A lane is built by its own command, whatever `product` says.
+    pub fn compile_code(&self, code: &Code, product: Product, task: &Task) -> Result<Build> {
+        let (languages, language) = (&*self.languages, self.languages.of_code(code));
+        match code {
+            Code::Candidate(candidate) => self.compile(candidate, product, task),
+            Code::Lane(lane, options) if language.about().is_interpreted => {
+                let candidate = languages.candidate(Code::Lane(lane, options.clone()), task)?;
+                self.compile(&candidate, product, task)
+            }
+            Code::Lane(lane, options) => {
+                let recipe = lane::recipe(lane, options, languages, &self.launcher.config, task)?;
+                self.build(language, recipe, task)
+            }
+        }
+    }
+
+    fn build(&self, language: &dyn Language, mut recipe: Recipe, task: &Task) -> Result<Build> {
+        let made = self.find_or_make(language, &recipe, task)?;
+        let folder = made.entry.folder.clone();
+        let locate = |word: &str| in_folder(word, &folder);
+        if let Ok(workspace) = self.launcher.config.in_workspace(".") {
+            recipe
+                .renames
+                .push((format!("{}/", workspace.display()), String::new()));
+        }
+        let rename = |file: &str| {
+            let mut renames = recipe.renames.iter();
+            let renamed = renames
+                .find_map(|(from, to)| Some(format!("{to}{}", file.strip_prefix(&locate(from))?)));
+            renamed.unwrap_or_else(|| file.to_owned())
+        };
+        let mut build = Build {
+            ok: made.failure.is_none(),
+            cached: made.cached,
+            diagnostics: Diagnostic::all_in(&made.output, rename),
+            kernels: language.kernels(&made.output, &recipe)?,
+            output: made.output,
+            command: recipe.command.words.iter().map(|w| locate(w)).collect(),
+            headers: made.headers,
+            entry: made.entry,
+        };
+        if let Some(failed) = &made.failure {
+            failure::explain(&mut build.diagnostics, failed, &folder)?;
+        }
+        Ok(build)
+    }
+
+    fn find_or_make(&self, language: &dyn Language, recipe: &Recipe, task: &Task) -> Result<Made> {
+        let config = &self.launcher.config;
+        let (cache, key) = (&config.cache, key(recipe, config));
+        let _only_builder = cache::lock(cache, &key, task)?;
+        let around = surroundings(recipe, language.installation(task), config);
+        let mut everything = None;
+        let is_current = |record: &Record| {
+            let (digest, texts) = match record.inputs {
+                Inputs::Everything => {
+                    let read = || record.inputs.read(&around).digest();
+                    (everything.get_or_insert_with(read).clone(), BTreeMap::new())
+                }
+                _ => {
+                    let reading = record.inputs.read(&around);
+                    (reading.digest(), reading.texts)
+                }
+            };
+            (digest == record.digest).then_some(texts)
+        };
+        if let Some((entry, record, headers)) = cache::find(cache, &key, is_current, task)? {
+            return Ok(Made {
+                entry,
+                output: record.output,
+                headers,
+                cached: true,
+                failure: None,
+            });
+        }
+
+        let (mut entry, start) = (Entry::create(cache, &key, task)?, SystemTime::now());
+        let guess = (recipe.reads == Reads::Listed)
+            .then(|| includes::if_few(&around.sources, &around.search, &around.screen, config))
+            .flatten();
+        let outcome = self.run_compiler(language, recipe, guess.as_ref(), &entry.folder, task)?;
+        let output = outcome.as_ref().map(Outcome::output).unwrap_or_default();
+        let failure = outcome.filter(|outcome| !outcome.succeeded());
+        let cwd = in_folder(&recipe.cwd.to_string_lossy(), &entry.folder);
+        let inputs = match recipe.reads {
+            Reads::Own => Some(Inputs::Own),
+            Reads::Listed => depfile::take(&entry.folder, Path::new(&cwd)).map(Inputs::Listed),
+            // Only a sandbox bounds what a command can have read.
+            Reads::Unknown => self.launcher.confines_files().then_some(Inputs::Everything),
+        };
+        let inputs = inputs.filter(|_| failure.is_none() || recipe.reads == Reads::Listed);
+        let reading: Reading = inputs
+            .as_ref()
+            .map(|all| all.read(&around))
+            .unwrap_or_default();
+        // nvcc leaves no list when the preprocessor fails, and the history still wants the headers.
+        let guessed = guess.filter(|_| inputs.is_none());
+        // A file that was edited during the compile would be cached under its new content.
+        if let Some(inputs) = inputs.filter(|_| failure.is_none() && reading.holds_since(start)) {
+            entry.finish(&Record {
+                output: output.clone(),
+                digest: reading.digest(),
+                inputs,
+            });
+        }
+        cache::evict(cache, self.launcher.config.limits.build_cache_bytes);
+        Ok(Made {
+            entry,
+            output,
+            headers: guessed.unwrap_or(reading.texts),
+            cached: false,
+            failure,
+        })
+    }
+
+    /// `None` for a lane that needs no compiling.
+    fn run_compiler(
+        &self,
+        language: &dyn Language,
+        recipe: &Recipe,
+        guess: Option<&BTreeMap<PathBuf, String>>,
+        folder: &Path,
+        task: &Task,
+    ) -> Result<Option<Outcome>> {
+        let locate = |word: &str| in_folder(word, folder);
+        let mut words: Vec<String> = recipe.command.words.iter().map(|w| locate(w)).collect();
+        if words.is_empty() {
+            return Ok(None);
+        }
+        if recipe.reads == Reads::Listed {
+            words.extend(depfile::flags(folder));
+        }
+        for (name, content) in &recipe.files {
+            let path = folder.join(name);
+            let parent = path.parent().unwrap_or(folder);
+            fs::create_dir_all(parent)
+                .and_then(|()| fs::write(&path, content))
+                .at(&path)?;
+        }
+        let policy = Policy {
+            write: vec![folder.to_owned()],
+            ..Policy::default()
+        };
+        let label = format!("compiling {}", text::clip(&recipe.label, 80));
+        let mut command = self
+            .launcher
+            .command_in(recipe.root.as_deref(), label, words, policy);
+        language.equip(&mut command, task)?;
+        command.env.extend(
+            recipe
+                .command
+                .env
+                .iter()
+                .map(|(key, value)| (key.clone(), locate(value))),
+        );
+        command.cwd = Some(locate(&recipe.cwd.to_string_lossy()).into());
+        command.timeout = self.launcher.config.limits.compile_s.0;
+        let _slot = self.compiles.take(task)?;
+        let mut run = |only: Option<Vec<PathBuf>>| {
+            if let Some(policy) = &mut command.sandbox {
+                policy.only = only;
+            }
+            self.launcher.run(&command, task)
+        };
+        // A preprocessor stops at a header that it may not open, so a wrong guess is never a wrong build.
+        if let Some(likely) =
+            likely_inputs(recipe, guess).filter(|_| self.launcher.confines_files())
+        {
+            let outcome = run(Some(likely))?;
+            let is_denied =
+                CompileCause::in_output(&outcome.output()).any(|own| own == CompileCause::Denied);
+            if outcome.succeeded() || !is_denied {
+                return Ok(Some(outcome));
+            }
+        }
+        run(None).map(Some)
+    }
+}
+
+impl Build {
+    pub fn first_error(&self) -> String {
+        let first = self.diagnostics.first();
+        first.map(ToString::to_string).unwrap_or_default()
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.entry.folder
+    }
+
+    /// What a build of a candidate made.
+    pub fn product(&self) -> PathBuf {
+        self.folder().join(PRODUCT_FILE)
+    }
+}
+
+/// Covers all that decides a recipe's result, apart from the files that its command reads.
+fn key(recipe: &Recipe, config: &Config) -> String {
+    // Clients start servers with paths of their own. Where the inputs are known, `compiler` says
+    // what came of them.
+    let unknown = (recipe.reads == Reads::Unknown).then(|| {
+        let reach = (config.sandbox, config.workspace().ok(), &config.allow_read);
+        (programs::base_environment(), reach)
+    });
+    let parts = (
+        &recipe.command,
+        &recipe.cwd,
+        &recipe.files,
+        &recipe.compiler,
+    );
+    text::digest([format!("{parts:?} {unknown:?}")])
+}
+
+fn surroundings<'a>(
+    recipe: &'a Recipe,
+    installed: Vec<PathBuf>,
+    config: &Config,
+) -> Surroundings<'a> {
+    let operators = config.includes.iter().chain(&config.allow_read).cloned();
+    let real = |path: PathBuf| real_path(&path);
+    let search = depfile::places(&recipe.command, &recipe.cwd);
+    Surroundings {
+        screen: config.screen().over(recipe.root.as_deref()),
+        readable: (operators.chain(SYSTEM_HEADERS.map(PathBuf::from)).map(real)).collect(),
+        installed: installed.into_iter().map(real).collect(),
+        search: search.chain([recipe.cwd.clone()]).collect(),
+        sources: recipe.files.iter().map(|(_, text)| text.as_str()).collect(),
+    }
+}
+
+/// The few files of the workspace that a first try may read, if they can be told.
+fn likely_inputs(
+    recipe: &Recipe,
+    guess: Option<&BTreeMap<PathBuf, String>>,
+) -> Option<Vec<PathBuf>> {
+    if recipe.reads == Reads::Own {
+        return Some(Vec::new());
+    }
+    let (guess, own) = (guess?, recipe.files.iter().map(|(_, text)| text));
+    let is_whole = !own
+        .chain(guess.values())
+        .any(|text| inputs::reads_unlisted(text));
+    is_whole.then(|| guess.keys().cloned().collect())
+}
+
+fn in_folder(word: &str, folder: &Path) -> String {
+    word.replace(BUILD_DIR, &folder.to_string_lossy())
+}

@@ -1,0 +1,74 @@
+//! Code to build: a set of files, an entry and options, however they arrived.
+
+mod options;
+pub mod solution;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+pub use self::options::{Options, is_allowed_flag, safe_define, safe_folder};
+
+/// A problem's reference and baseline take this form too.
+#[derive(Clone, Default)]
+pub struct Candidate {
+    /// How replies and diagnostics name it.
+    pub name: String,
+    /// The `name` of its language.
+    pub language: String,
+    /// Each file's text, the entry's included. A relative path is the file's place in the build's
+    /// folder. An absolute one is a header of an earlier run, as it was then.
+    pub files: BTreeMap<PathBuf, String>,
+    pub entry: Entry,
+    /// The folder that the entry came from, if it came from a file.
+    pub folder: Option<PathBuf>,
+    /// The registry's root or the bundled tree that it came from, which its compiler may read.
+    pub root: Option<PathBuf>,
+    pub options: Options,
+}
+
+#[derive(Clone, Default)]
+pub struct Entry {
+    /// One of the candidate's `files`.
+    pub file: PathBuf,
+    /// By default, the language's usual one.
+    pub function: Option<String>,
+    /// Whether the function returns its outputs, where that is declared.
+    pub returns: Option<bool>,
+}
+
+impl Candidate {
+    pub fn of_one_file(name: &str, language: &str, file: impl Into<PathBuf>, text: String) -> Self {
+        let file = file.into();
+        Self {
+            name: name.to_owned(),
+            language: language.to_owned(),
+            files: BTreeMap::from([(file.clone(), text)]),
+            entry: Entry {
+                file,
+                ..Entry::default()
+            },
+            ..Self::default()
+        }
+    }
+
+    /// The text of the entry's file.
+    pub fn text(&self) -> &str {
+        &self.files[&self.entry.file]
+    }
+
+    pub fn other_files(&self) -> impl Iterator<Item = (&PathBuf, &String)> {
+        (self.files.iter()).filter(|(path, _)| **path != self.entry.file)
+    }
+
+    pub fn named(self, name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            ..self
+        }
+    }
+
+    /// The folders in which it asks for headers to be looked for, in order.
+    pub fn header_folders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.folder.iter().chain(&self.options.include_dirs)
+    }
+}

@@ -1,0 +1,11 @@
+//! Every verdict, with the code that earned it, in one SQLite file that servers share.
+
+mod attempts;
+mod diff;
+mod records;
+mod store;
+
+pub use attempts::{Attempt, Measured};
+pub use diff::diff;
+pub use records::{NewRun, NewTiming, Stored, Summary, is_run_id};
+pub use store::History;

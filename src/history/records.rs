@@ -1,0 +1,218 @@
+//! What the history stores. These types are its format, so that those of other modules may change.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use rusqlite::Row;
+use serde::{Deserialize, Serialize};
+
+use crate::candidate::{Candidate, Entry, Options};
+use crate::problem::Statement;
+
+pub(super) const RUN_PREFIX: &str = "run-";
+/// What a record that names no language is in, without and with a `Layout`.
+const FIRST_LANGUAGES: [&str; 2] = ["cuda", "python"];
+
+pub struct NewRun<'a> {
+    pub problem: &'a str,
+    pub problem_version: &'a str,
+    pub statement: Statement,
+    /// With the headers that its build read.
+    pub candidate: Candidate,
+    pub baseline: &'a str,
+    pub device: Option<&'a str>,
+    pub toolchain: &'a str,
+    pub verdict: String,
+    pub reason: &'a str,
+    pub note: Option<&'a str>,
+    pub timings: Vec<NewTiming<'a>>,
+    /// The reply of `evaluate_kernel`.
+    pub result: serde_json::Value,
+}
+
+pub struct NewTiming<'a> {
+    pub shape: &'a str,
+    pub time_us: f64,
+    pub speedup: f64,
+}
+
+pub struct Stored {
+    pub summary: Summary,
+    pub candidate: Candidate,
+    pub statement: Statement,
+    pub toolchain: String,
+    pub result: serde_json::Value,
+}
+
+/// A run, with its time at one shape if it passed.
+#[derive(Serialize)]
+pub struct Summary {
+    pub run_id: String,
+    pub created: String,
+    pub problem: String,
+    pub problem_version: String,
+    pub name: String,
+    pub device: Option<String>,
+    pub verdict: String,
+    pub reason: String,
+    pub note: Option<String>,
+    pub shape: Option<String>,
+    pub time_us: Option<f64>,
+    pub speedup: Option<f64>,
+    pub baseline: String,
+}
+
+impl Summary {
+    pub(super) fn read(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
+            run_id: format!("{RUN_PREFIX}{}", row.get::<_, i64>("id")?),
+            created: row.get("created")?,
+            problem: row.get("problem")?,
+            problem_version: row.get("problem_version")?,
+            name: row.get("name")?,
+            device: row.get("device")?,
+            verdict: row.get("verdict")?,
+            reason: row.get("reason")?,
+            note: row.get("note")?,
+            shape: row.get("shape")?,
+            time_us: row.get("time_us")?,
+            speedup: row.get("speedup")?,
+            baseline: row.get("baseline")?,
+        })
+    }
+}
+
+/// The column `code`. Headers are in a table of their own.
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredCode(StoredSource, StoredOptions);
+
+#[derive(Serialize, Deserialize)]
+struct StoredSource {
+    name: String,
+    text: String,
+    language: Option<String>,
+    folder: Option<PathBuf>,
+    root: Option<PathBuf>,
+    /// Absent for one file of CUDA.
+    #[serde(rename = "python")]
+    layout: Option<Layout>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Layout {
+    main: PathBuf,
+    others: BTreeMap<PathBuf, String>,
+    origin: Option<PathBuf>,
+    entry: Option<String>,
+    returns: Option<bool>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredOptions {
+    defines: Vec<String>,
+    include_dirs: Vec<PathBuf>,
+    flags: Vec<String>,
+    #[serde(default)]
+    first_headers: Vec<String>,
+    arch: Option<String>,
+}
+
+/// The column `statement`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredStatement {
+    pub problem: Option<String>,
+    pub reference: Option<String>,
+    pub shapes: Vec<String>,
+}
+
+impl StoredCode {
+    pub fn of(candidate: &Candidate) -> Self {
+        let Options {
+            defines,
+            include_dirs,
+            flags,
+            first_headers,
+            arch,
+        } = candidate.options.clone();
+        let Entry {
+            file,
+            function,
+            returns,
+        } = candidate.entry.clone();
+        let others = candidate
+            .other_files()
+            .filter(|(path, _)| path.is_relative());
+        let layout = Layout {
+            main: file,
+            others: others
+                .map(|(path, text)| (path.clone(), text.clone()))
+                .collect(),
+            origin: candidate.folder.clone(),
+            entry: function,
+            returns,
+        };
+        let source = StoredSource {
+            name: candidate.name.clone(),
+            text: candidate.text().to_owned(),
+            language: Some(candidate.language.clone()),
+            folder: candidate.folder.clone(),
+            root: candidate.root.clone(),
+            layout: (candidate.language != FIRST_LANGUAGES[0]).then_some(layout),
+        };
+        Self(
+            source,
+            StoredOptions {
+                defines,
+                include_dirs,
+                flags,
+                first_headers,
+                arch,
+            },
+        )
+    }
+
+    pub fn into_candidate(self) -> Candidate {
+        let Self(
+            source,
+            StoredOptions {
+                defines,
+                include_dirs,
+                flags,
+                first_headers,
+                arch,
+            },
+        ) = self;
+        let language = source.language.as_deref();
+        let language = language.unwrap_or(FIRST_LANGUAGES[usize::from(source.layout.is_some())]);
+        let main = source
+            .layout
+            .as_ref()
+            .map_or("kernel.cu".into(), |own| own.main.clone());
+        let mut candidate = Candidate {
+            folder: source.folder,
+            root: source.root,
+            options: Options {
+                defines,
+                include_dirs,
+                flags,
+                first_headers,
+                arch,
+            },
+            ..Candidate::of_one_file(&source.name, language, main, source.text)
+        };
+        if let Some(layout) = source.layout {
+            candidate.files.extend(layout.others);
+            (candidate.entry.function, candidate.entry.returns) = (layout.entry, layout.returns);
+            candidate.folder = layout.origin;
+        }
+        candidate
+    }
+}
+
+pub fn is_run_id(text: &str) -> bool {
+    text.starts_with(RUN_PREFIX) && number(text).is_some()
+}
+
+pub(super) fn number(run_id: &str) -> Option<i64> {
+    run_id.trim().trim_start_matches(RUN_PREFIX).parse().ok()
+}

@@ -1,0 +1,20 @@
+//! A write to an input that is not declared in place.
+
+use super::interface::{Call, Check};
+use crate::judge::protocol::{Failure, Step};
+
+pub struct ChangedInputs;
+
+impl Check for ChangedInputs {
+    fn inspect(&self, call: &mut Call) -> Step<Option<Failure>> {
+        Ok(call.tensor(call.result.changed_tensor).map(|tensor| {
+            let first = tensor.element(call.result.changed_index as u64);
+            let summary = format!("it changed the input {}, first at {first}", tensor.name);
+            let hint = "Inputs are read-only: allocate scratch memory of your own.";
+            Failure {
+                first: Some(first),
+                ..Failure::about(tensor, summary, Some(hint))
+            }
+        }))
+    }
+}

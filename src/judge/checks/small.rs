@@ -1,0 +1,39 @@
+//! Every input tiny, where an epsilon matters.
+
+use super::interface::{Calls, Check};
+use crate::judge::loader::Distribution;
+use crate::judge::protocol::Step;
+use crate::judge::trial::{Data, Symptoms};
+use crate::problem::Fill;
+
+/// Makes a variance about as large as the usual epsilon.
+const DEVIATION: f64 = 1.0 / 1024.0;
+
+pub struct Small;
+
+impl Check for Small {
+    fn exercise(&self, calls: &mut dyn Calls) -> Step<()> {
+        calls.run_generated(self)
+    }
+}
+
+impl Data for Small {
+    fn name(&self) -> &'static str {
+        "small"
+    }
+
+    fn description(&self) -> String {
+        "values near 0.001".to_owned()
+    }
+
+    fn distribution(&self, fill: Fill, _: bool) -> Option<Distribution> {
+        (fill == Fill::Free).then_some(Distribution::Normal {
+            mean: 0.0,
+            deviation: DEVIATION,
+        })
+    }
+
+    fn hint(&self, _: Symptoms) -> Option<&'static str> {
+        Some("Check the epsilon, and any absolute threshold.")
+    }
+}

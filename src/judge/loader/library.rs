@@ -1,0 +1,389 @@
+//! The judge's CUDA library, as `kernels/harness/judge/judge.h` declares it. It runs in the loader.
+
+use std::path::Path;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::connection::Connection;
+use crate::hardware::format_uuid;
+use crate::judge::protocol::Argument::{self, Buffer, Word};
+use crate::judge::protocol::{
+    Called, Card, Cause, Complaint, Debrief, Fault, Loaded, Outcome, Part, Phase, Request, Role,
+};
+use crate::language::{LAUNCH_SYMBOL, demangle};
+use crate::problem::{Operand, Workload};
+
+pub struct Library {
+    pub loader: Connection,
+}
+
+/// What calls a candidate, a baseline or a reference.
+#[derive(Clone, Copy)]
+pub struct Launch {
+    /// In the loader.
+    pub address: u64,
+    pub is_interpreted: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Distribution {
+    Normal {
+        mean: f64,
+        deviation: f64,
+    },
+    Uniform {
+        low: f64,
+        high: f64,
+    },
+    /// -2, -1, 1 or 2.
+    SmallIntegers,
+    Bernoulli(f64),
+    Offsets(f64),
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Generator {
+    kind: i32,
+    padding: i32,
+    seed: u64,
+    a: f64,
+    b: f64,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Layout {
+    dtype: i32,
+    role: i32,
+    count: i64,
+    row_length: i64,
+}
+
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct CallResult {
+    pub time_us: f64,
+    pub stray_tensor: i32,
+    padding: i32,
+    pub stray_offset: i64,
+    pub changed_tensor: i32,
+    more_padding: i32,
+    pub changed_index: i64,
+}
+
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Summary {
+    pub sum: f64,
+    pub sum_of_squares: f64,
+    pub largest_magnitude: f64,
+    pub non_integers: i64,
+    pub nans: i64,
+    pub infinities: i64,
+}
+
+#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Comparison {
+    pub mismatches: i64,
+    pub unwritten: i64,
+    pub nans: i64,
+    pub zeros: i64,
+    pub first_index: i64,
+    pub first_expected: f64,
+    pub first_actual: f64,
+    pub first_allowed: f64,
+    pub first_row: i64,
+    pub last_row: i64,
+    pub first_column: i64,
+    pub last_column: i64,
+    pub most_used: f64,
+    pub sum_of_squares_used: f64,
+}
+
+/// `ws_tolerance`: `rounding * |expected| + min(accumulation * (|expected| + scale), cap) + floor`.
+#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Tolerance {
+    pub rounding: f64,
+    pub accumulation: f64,
+    pub scale: f64,
+    pub cap: f64,
+    pub floor: f64,
+    /// If not 0, `scale` is raised to the root mean square of each element's own row.
+    pub by_row: i64,
+}
+
+/// In the order of the `WS_` constants.
+#[derive(Clone, Copy)]
+enum Function {
+    Open,
+    FreeMemory,
+    Load,
+    Allocate,
+    Fill,
+    Plant,
+    Prepare,
+    Call,
+    Observe,
+    Reference,
+    Summarize,
+    FakeOutput,
+    Compare,
+}
+
+impl Library {
+    /// Makes the context. Returns its card, and whether CUPTI will time the calls.
+    pub fn open(&self, cupti: Option<&Path>) -> Outcome<(Card, bool)> {
+        let cupti = cupti.map_or(Word(0), |path| string(path.as_os_str().as_encoded_bytes()));
+        let (uses_cupti, said) = self.ask::<u64>(Function::Open, [cupti])?;
+        let (uuid, name) = said.split_once(' ').unwrap_or_default();
+        let uuid = u128::from_str_radix(uuid, 16).unwrap_or_default();
+        let card = Card {
+            uuid: format_uuid(uuid.to_be_bytes()),
+            name: name.to_owned(),
+        };
+        Ok((card, uses_cupti != 0))
+    }
+
+    /// The share of the card's memory that is free.
+    pub fn free_share(&self) -> Outcome<f64> {
+        let ([free, total], _) = self.ask::<[u64; 2]>(Function::FreeMemory, [])?;
+        Ok(free as f64 / total as f64)
+    }
+
+    /// For the present workload.
+    pub fn load(&self, part: &Part) -> Outcome<Launch> {
+        let Part::Program(spec) = part else {
+            return self.load_symbol(part.path(), LAUNCH_SYMBOL);
+        };
+        let loaded: Loaded = self.loader.ask(&Request::Load {
+            role: &spec.role,
+            spec,
+        })?;
+        Ok(Launch {
+            address: loaded.launch.ok_or(Fault::LoaderGone)?,
+            is_interpreted: true,
+        })
+    }
+
+    pub fn load_symbol(&self, library: &Path, symbol: &str) -> Outcome<Launch> {
+        let names = [library.as_os_str().as_encoded_bytes(), symbol.as_bytes()];
+        let (address, _) = self.ask(Function::Load, names.map(string))?;
+        Ok(Launch {
+            address,
+            is_interpreted: false,
+        })
+    }
+
+    pub fn allocate(&self, workload: &Workload) -> Outcome<()> {
+        let layout = |tensor: &Operand| Layout {
+            dtype: tensor.dtype as i32,
+            role: i32::from(tensor.is_written) + i32::from(tensor.is_written && tensor.is_input),
+            count: tensor.count() as i64,
+            row_length: tensor.row_length() as i64,
+        };
+        let layouts = Vec::from_iter(workload.tensors().map(layout));
+        self.tell(
+            Function::Allocate,
+            [buffer(&layouts), number(layouts.len())],
+        )
+    }
+
+    /// With values that nobody can predict.
+    pub fn fill(&self, tensor: &Operand, distribution: Distribution) -> Outcome<()> {
+        let (kind, a, b) = match distribution {
+            Distribution::Normal { mean, deviation } => (0, mean, deviation),
+            Distribution::Uniform { low, high } => (1, low, high),
+            Distribution::SmallIntegers => (2, 0.0, 0.0),
+            Distribution::Bernoulli(p) => (3, p, 0.0),
+            Distribution::Offsets(total) => (4, total, 0.0),
+        };
+        let generator = Generator {
+            kind,
+            padding: 0,
+            seed: secret()?,
+            a,
+            b,
+        };
+        self.tell(Function::Fill, [number(tensor.place), buffer(&[generator])])
+    }
+
+    /// Sets one element of each row: in row r, that of `columns[(r + rotation) % columns.len()]`.
+    pub fn plant(
+        &self,
+        tensor: &Operand,
+        rows: u64,
+        columns: &[i64],
+        rotation: u64,
+        value: f64,
+    ) -> Outcome<()> {
+        let (place, list, count) = (number(tensor.place), buffer(columns), number(columns.len()));
+        self.tell(
+            Function::Plant,
+            [
+                place,
+                Word(rows),
+                list,
+                count,
+                Word(rotation),
+                Word(value.to_bits()),
+            ],
+        )
+    }
+
+    /// Calls a reference's `prepare`, with a seed that nobody can predict.
+    pub fn prepare(&self, launch: Launch, scalars: &[u64], variant: u32) -> Outcome<()> {
+        let scalars = [scalars, &[secret()?, variant.into()]].concat();
+        self.tell(Function::Prepare, [Word(launch.address), buffer(&scalars)])
+    }
+
+    /// Also returns the symbol of each kernel, copy and fill that ran.
+    pub fn call(
+        &self,
+        launch: Launch,
+        scalars: &[u64],
+        side: usize,
+        poison: u8,
+    ) -> Outcome<(CallResult, Vec<String>)> {
+        let (placement, poison) = (Word(secret()?), Word(poison.into()));
+        let arguments = [
+            Word(launch.address),
+            buffer(scalars),
+            number(side),
+            placement,
+            poison,
+        ];
+        let (result, ran) = self.ask(Function::Call, arguments)?;
+        let symbols = ran.lines().filter_map(|line| line.split('\t').next());
+        Ok((result, symbols.map(str::to_owned).collect()))
+    }
+
+    pub fn observe(&self, launch: Launch, scalars: &[u64], marked: bool) -> Outcome<()> {
+        self.tell(
+            Function::Observe,
+            [Word(launch.address), buffer(scalars), Word(marked.into())],
+        )
+    }
+
+    pub fn reference(&self, launch: Launch, scalars: &[u64]) -> Outcome<()> {
+        self.tell(Function::Reference, [Word(launch.address), buffer(scalars)])
+    }
+
+    pub fn summarize(&self, tensor: &Operand) -> Outcome<Summary> {
+        Ok(self.ask(Function::Summarize, [number(tensor.place)])?.0)
+    }
+
+    /// Overwrites what the last call wrote with a copy of `source`, or else with `constant`.
+    pub fn fake_output(
+        &self,
+        tensor: &Operand,
+        source: Option<usize>,
+        constant: f64,
+    ) -> Outcome<()> {
+        let source = source.map_or(Word(-1i64 as u64), number);
+        self.tell(
+            Function::FakeOutput,
+            [number(tensor.place), source, Word(constant.to_bits())],
+        )
+    }
+
+    pub fn compare(&self, tensor: &Operand, tolerance: &Tolerance) -> Outcome<Comparison> {
+        Ok(self
+            .ask(
+                Function::Compare,
+                [number(tensor.place), buffer(&[*tolerance])],
+            )?
+            .0)
+    }
+
+    /// Completes what came of a call with what only an interpreter knows. Its exception says more
+    /// than the CUDA error behind it.
+    pub fn debrief<T>(
+        &self,
+        role: Role,
+        launch: Launch,
+        called: Outcome<T>,
+    ) -> Outcome<(T, Debrief)> {
+        let cause = match &called {
+            Ok(_) if launch.is_interpreted => None,
+            Err(Fault::Code(complaint)) if launch.is_interpreted => complaint.cause,
+            _ => return Ok((called?, Debrief::default())),
+        };
+        match self.loader.ask(&Request::Debrief { role }) {
+            Err(Fault::Code(own)) => Err(Fault::Code(Complaint {
+                cause: own.cause.or(cause),
+                ..own
+            })),
+            debrief => debrief.and_then(|debrief| Ok((called?, debrief))),
+        }
+    }
+
+    fn tell(
+        &self,
+        function: Function,
+        arguments: impl IntoIterator<Item = Argument>,
+    ) -> Outcome<()> {
+        self.ask::<u64>(function, arguments).map(drop)
+    }
+
+    /// Adds a last argument for the function to write its result to, and returns that with its text.
+    fn ask<T: Pod>(
+        &self,
+        function: Function,
+        arguments: impl IntoIterator<Item = Argument>,
+    ) -> Outcome<(T, String)> {
+        let all = [Word(function as u64)]
+            .into_iter()
+            .chain(arguments)
+            .chain([buffer(&[T::zeroed()])]);
+        let Called {
+            status,
+            mut buffers,
+            text,
+        } = self.loader.ask(&Request::Call(all.collect()))?;
+        let failed = |cause| Complaint::fault(Phase::Runtime, text.clone(), cause);
+        let written = buffers.pop().unwrap_or_default();
+        match (
+            status,
+            bytemuck::try_pod_read_unaligned(bytemuck::cast_slice(&written)),
+        ) {
+            (0, Ok(result)) => Ok((result, text)),
+            (1, _) => Err(failed(None)),
+            (2, _) => Err(Fault::OutOfMemory(text)),
+            (4, _) => Err(Complaint::fault(Phase::Compile, unresolved(&text), None)),
+            (5, _) => Err(failed(Some(Cause::BadAddress))),
+            (6, _) => Err(failed(Some(Cause::OutOfMemory))),
+            _ => Err(Fault::Machine(text)),
+        }
+    }
+}
+
+/// A shared library links with symbols missing; they show only when it is loaded.
+fn unresolved(error: &str) -> String {
+    match error.split_once("undefined symbol: ") {
+        Some((_, symbol)) => format!("`{}` is used and never defined", demangle(symbol.trim())),
+        None => format!("it cannot be loaded: {error}"),
+    }
+}
+
+/// Padded with zeros to whole words.
+fn buffer(values: &[impl Pod]) -> Argument {
+    let bytes: &[u8] = bytemuck::cast_slice(values);
+    let mut words = vec![0; bytes.len().div_ceil(8)];
+    bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
+    Buffer(words)
+}
+
+fn string(bytes: &[u8]) -> Argument {
+    buffer(&[bytes, &[0]].concat())
+}
+
+fn number(value: usize) -> Argument {
+    Word(value as u64)
+}
+
+fn secret() -> Outcome<u64> {
+    getrandom::u64().map_err(|error| Fault::Machine(format!("no random numbers: {error}")))
+}

@@ -1,0 +1,15 @@
+//! The judge: has a candidate checked and timed in fresh processes, and records the verdict.
+//! `docs/judge.md` gives the method, and `docs/architecture.md` the processes.
+
+mod checks;
+mod loader;
+mod protocol;
+pub mod runner;
+mod server;
+mod statistics;
+mod trial;
+
+pub use loader::native::main as load_libraries;
+pub use protocol::Cause;
+pub use server::{Evaluation, Judge, Request, Timing, Verdict};
+pub use statistics::{Comparison, Estimate};

@@ -1,0 +1,87 @@
+//! From the server to the runner.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::problem::{Precision, Sizes, Workload};
+
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    Judge(Box<Plan>),
+    /// Find the operands of a problem that is only Python code, at each set of sizes.
+    Describe {
+        program: Program,
+        shapes: Vec<Sizes>,
+        has_gpu: bool,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    pub cupti: Option<PathBuf>,
+    /// The judge's own library.
+    pub library: PathBuf,
+    pub reference: Part,
+    pub baseline: Part,
+    /// It appears, whole, when it has compiled.
+    pub candidate: Part,
+    pub baseline_computes: bool,
+    /// The function of a Python reference that makes its inputs.
+    pub input_maker: Option<String>,
+    /// Whether a CUDA reference exports `prepare`.
+    pub prepares: bool,
+    pub precision: Precision,
+    pub may_narrow: bool,
+    pub weighted_rows: bool,
+    pub workloads: Vec<Workload>,
+    pub purpose: Purpose,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Part {
+    Library(PathBuf),
+    Program(Program),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Purpose {
+    Verdict,
+    /// Only call the candidate, for a tool that is watching.
+    Observation {
+        warm_up: bool,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Candidate,
+    Baseline,
+    Reference,
+}
+
+/// Interpreted code, laid out in a folder of its own.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Program {
+    pub role: String,
+    pub folder: PathBuf,
+    pub main: PathBuf,
+    pub origin: Option<PathBuf>,
+    pub entry: Option<String>,
+    pub returns: Option<bool>,
+    /// It is the problem's own code, as the reference or as the baseline.
+    pub is_reference: bool,
+    /// The problem's axes are constants of that code.
+    pub has_sizes: bool,
+    /// Loading it is likely to run a compiler.
+    pub prebuilds: bool,
+}
+
+impl Part {
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Library(path) | Self::Program(Program { folder: path, .. }) => path,
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! From the runner to the loader, and the answers. Any request may be answered by
+//! `{"complaint": Complaint}` instead. `kernels/harness/judge/serve.cuh` answers `Call`.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::event::Operations;
+use super::order::{Program, Role};
+use crate::problem::{Sizes, Workload};
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request<'a> {
+    /// Run the compilers that a program starts when it is loaded, before any card is held.
+    Prebuild { spec: &'a Program },
+    /// Hide every other card, before CUDA has started.
+    Select { card: &'a str },
+    Describe {
+        spec: &'a Program,
+        shapes: &'a [Sizes],
+        device: &'a str,
+    },
+    /// Load the judge's library, which reads the socket from then on. `preload` will be wanted soon.
+    Serve {
+        library: &'a Path,
+        preload: Vec<&'a Path>,
+    },
+    /// A function of that library by its number, and then its arguments: `Called`.
+    Call(Vec<Argument>),
+    /// Start on a workload that has been allocated: `Loaded`, with an interpreted reference.
+    Begin {
+        workload: &'a Workload,
+        reference: Option<&'a Program>,
+        maker: Option<&'a str>,
+    },
+    /// Make a candidate or a baseline ready for that workload: `Loaded`.
+    Load { role: &'a str, spec: &'a Program },
+    /// Fill the inputs that the reference draws: `Drawn`.
+    Draw {
+        variation: Option<Variation>,
+        scalars: &'a [u64],
+    },
+    /// What came of a program's last call: `Debrief`.
+    Debrief { role: Role },
+    /// Run the reference in FP64, on the inputs that the expected values came from: `ReferenceErrors`.
+    Calibrate { scalars: &'a [u64] },
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Argument {
+    Word(u64),
+    /// Passed by address, for the function to read or write.
+    Buffer(Vec<u64>),
+}
+
+/// A change to a reference's own draws, which also gives signs to the inputs that have none.
+#[derive(Clone, Copy, Serialize)]
+pub struct Variation {
+    pub scale: f64,
+}
+
+#[derive(Deserialize)]
+pub struct Called {
+    pub status: u64,
+    /// As the function left them.
+    pub buffers: Vec<Vec<u64>>,
+    pub text: String,
+}
+
+#[derive(Deserialize)]
+pub struct Loaded {
+    /// The address of the function that calls it.
+    pub launch: Option<u64>,
+}
+
+#[derive(Deserialize)]
+pub struct Drawn {
+    /// False if the variation changed nothing.
+    pub varied: bool,
+    pub scalars: Vec<u64>,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Debrief {
+    /// An autotuner ran its trials during the call.
+    pub tuned: bool,
+    pub operations: Option<Operations>,
+}
+
+/// A reference's error for each written tensor, or why there are none.
+#[derive(Deserialize)]
+pub struct ReferenceErrors {
+    pub errors: Vec<f64>,
+    pub obstacle: Option<String>,
+}

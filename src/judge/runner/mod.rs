@@ -1,0 +1,204 @@
+//! `warpsmith judge FOLDER`: the runner. It sits beside the loader in the sandbox, tells it what to
+//! call, and reports what came of that. It loads none of the code, and the server gives the verdict.
+
+mod trials;
+
+use std::path::Path;
+use std::time::Duration;
+
+use self::trials::Trials;
+use super::checks;
+use super::loader::{Connection, Launch, Library};
+use super::protocol::{
+    Channel, Ending, Event, Fault, Loaded, Order, Outcome, Part, Phase, Plan, Program, Purpose,
+    Reporter, Request, Role, STARTED, Step,
+};
+use super::trial::{Expected, Inputs, Random, Stage};
+use crate::error::{IoContext, Result};
+use crate::exec::worker::Companion;
+use crate::hardware::monitor::Monitor;
+use crate::problem::Sizes;
+use crate::task;
+
+struct Runner<'a> {
+    companion: Companion,
+    library: Library,
+    reporter: Reporter,
+    folder: &'a Path,
+}
+
+pub fn main(folder: &Path) -> Result<()> {
+    // Without an assignment, the worker has gone.
+    let Ok(companion) = Companion::await_assignment() else {
+        return Ok(());
+    };
+    let (order, reporter) = Channel::receive(folder)?;
+    let loader = Connection::new(companion.program.try_clone().at(folder)?);
+    let runner = Runner {
+        companion,
+        library: Library { loader },
+        reporter,
+        folder,
+    };
+    let ending = match &order {
+        Order::Judge(plan) => runner.judge(plan),
+        Order::Describe {
+            program,
+            shapes,
+            has_gpu,
+        } => runner.describe(program, shapes, *has_gpu),
+    };
+    match ending.unwrap_or_else(|stopped| stopped) {
+        Ending::Fault(Fault::LoaderGone) => {}
+        ending => runner.reporter.send(&Event::Ended(ending)),
+    }
+    Ok(())
+}
+
+impl Runner<'_> {
+    fn judge(&self, plan: &Plan) -> Step<Ending> {
+        let monitor = self.open(plan)?;
+        let (library, checks) = (&self.library, checks::all(plan));
+        for index in 0..plan.workloads.len() {
+            let stage = Stage {
+                library,
+                plan,
+                reporter: &self.reporter,
+                index,
+            };
+            let reference = begin(stage)?;
+            if let Purpose::Observation { warm_up } = plan.purpose {
+                let mut inputs = Inputs::new(stage)?;
+                inputs.draw(&Random)?;
+                let candidate = self.load_candidate(stage)?;
+                for marked in [false, true].into_iter().skip(usize::from(!warm_up)) {
+                    let called = library.observe(candidate, &inputs.scalars, marked);
+                    library.debrief(Role::Candidate, candidate, called)?;
+                }
+                continue;
+            }
+            // The first workload is made ready while the candidate is still compiling.
+            let mut trials = Trials::new(Expected::learn(stage, reference)?, &checks);
+            stage.enter(Role::Baseline);
+            trials.add(Role::Baseline, library.load(&plan.baseline)?);
+            trials.draw_and_call(&Random, &[Role::Baseline])?;
+            trials.add(Role::Candidate, self.load_candidate(stage)?);
+            checks
+                .iter()
+                .try_for_each(|check| check.exercise(&mut trials))?;
+            let measured = trials.time(monitor.as_ref())?;
+            self.reporter.send(&Event::Measured(Box::new(measured)));
+        }
+        Ok(match plan.purpose {
+            Purpose::Verdict => Ending::Passed(
+                checks
+                    .iter()
+                    .find_map(|own| own.objection(&plan.workloads[0])),
+            ),
+            Purpose::Observation { .. } => Ending::Observed,
+        })
+    }
+
+    fn describe(&self, spec: &Program, shapes: &[Sizes], has_gpu: bool) -> Step<Ending> {
+        let on = |device| {
+            self.library.loader.ask(&Request::Describe {
+                spec,
+                shapes,
+                device,
+            })
+        };
+        let described = match on("meta") {
+            // Shapes alone do not tell what every operator returns.
+            Err(Fault::Code(complaint)) if complaint.phase == Phase::Runtime => {
+                self.take_card()?;
+                on(if has_gpu { "cuda" } else { "cpu" })
+            }
+            other => other,
+        };
+        Ok(Ending::Described(described?))
+    }
+
+    /// Takes a card, and has the loader make its context there.
+    fn open(&self, plan: &Plan) -> Outcome<Option<Monitor>> {
+        let loader = &self.library.loader;
+        for (role, part) in [
+            (Role::Baseline, &plan.baseline),
+            (Role::Candidate, &plan.candidate),
+        ] {
+            if let Part::Program(spec) = part
+                && spec.prebuilds
+            {
+                self.reporter.send(&Event::Entering { role, workload: 0 });
+                loader.tell(&Request::Prebuild { spec })?;
+            }
+        }
+        self.take_card()?;
+        let preload = [&plan.reference, &plan.baseline].map(Part::path).into();
+        match loader.tell(&Request::Serve {
+            library: &plan.library,
+            preload,
+        }) {
+            Err(Fault::Code(complaint)) => return Err(Fault::Machine(complaint.message)),
+            served => served?,
+        }
+        // Both mostly wait for the driver.
+        let (opened, monitor) = std::thread::scope(|scope| {
+            let monitor = scope.spawn(Monitor::start);
+            (
+                self.library.open(plan.cupti.as_deref()),
+                task::join(monitor),
+            )
+        });
+        let ((card, uses_cupti), free_share) = (opened?, self.library.free_share()?);
+        let monitor = monitor.and_then(|monitor| monitor.of_card(&card.uuid));
+        self.reporter.send(&Event::Opened {
+            uses_cupti,
+            free_share,
+            card,
+        });
+        Ok(monitor)
+    }
+
+    fn take_card(&self) -> Outcome<()> {
+        match self.companion.take_lease().map_err(|_| Fault::LoaderGone)? {
+            Some(card) => self.library.loader.tell(&Request::Select { card: &card }),
+            None => Ok(()),
+        }
+    }
+
+    fn load_candidate(&self, stage: Stage) -> Outcome<Launch> {
+        // The worker ends this wait if the compile fails, or someone else wants the card.
+        while !stage.plan.candidate.path().exists() {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        // Loading runs the candidate's own code.
+        stage.enter(Role::Candidate);
+        std::fs::write(self.folder.join(STARTED), "")
+            .map_err(|error| Fault::Machine(error.to_string()))?;
+        self.library.load(&stage.plan.candidate)
+    }
+}
+
+/// Allocates a workload, and returns its reference.
+fn begin(stage: Stage) -> Outcome<Launch> {
+    let (library, plan, workload) = (stage.library, stage.plan, stage.workload());
+    stage.enter(Role::Reference);
+    library.allocate(workload)?;
+    let reference = match &plan.reference {
+        Part::Program(program) => Some(program),
+        Part::Library(_) => None,
+    };
+    let maker = plan.input_maker.as_deref();
+    let Loaded { launch } = library.loader.ask(&Request::Begin {
+        workload,
+        reference,
+        maker,
+    })?;
+    match launch {
+        Some(address) => Ok(Launch {
+            address,
+            is_interpreted: true,
+        }),
+        None => library.load(&plan.reference),
+    }
+}

@@ -1,0 +1,360 @@
+//! The life of one verdict, in any language: compile, start a process, deliver the parts, conclude.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use super::evaluation::{Evaluation, Verdict};
+use super::process::{self, Needs, Process};
+use super::reach;
+use super::request::Request;
+use super::standby::Processes;
+use crate::build::{Build, Builder};
+use crate::candidate::Candidate;
+use crate::error::{Error, Result};
+use crate::exec::worker::Assignment;
+use crate::exec::{End, Launcher, Observer, Outcome};
+use crate::hardware::Gpu;
+use crate::judge::protocol::{ALGORITHMS, Event, Order, Part, Plan, Program, Purpose, Role};
+use crate::language::{Language, Languages, Product, Signature};
+use crate::problem::{Baseline, Origin, Workload};
+use crate::task::{self, Task};
+use crate::{embedded, files, text};
+
+const LIBRARY_SOURCE: &str = "kernels/harness/judge/judge.cu";
+
+pub struct Attempt<'a> {
+    pub launcher: &'a Launcher,
+    pub languages: &'a Languages,
+    pub builder: &'a Builder,
+    pub processes: &'a Processes,
+    pub request: Request<'a>,
+    /// The problem's baseline or its stand-in, for a request that chooses none.
+    pub usual_baseline: &'a Baseline,
+    pub observer: Option<&'a Observer>,
+    /// The candidate's build, with the time that it took.
+    pub compiled: OnceLock<Result<(Build, Duration)>>,
+}
+
+pub struct Concluded {
+    pub evaluation: Evaluation,
+    /// With the headers that its build read.
+    pub candidate: Candidate,
+    pub versions: String,
+}
+
+impl Attempt<'_> {
+    pub fn carry_out(&self, task: &Task) -> Result<Concluded> {
+        let (request, started) = (&self.request, Instant::now());
+        let (cuda, loader): (&dyn Language, _) = (&*self.languages.cuda, self.loader());
+        let mut versions = cuda.installed(task)?.version;
+        if loader.about().is_interpreted {
+            versions += &format!(", {}", loader.installed(task)?.version);
+        }
+        let gpu = self.launcher.executor.card();
+        if let Ok(gpu) = &gpu {
+            check_fit(request.workloads, gpu)?;
+        }
+        let mut evaluation = Evaluation {
+            problem: request.problem.name().to_owned(),
+            candidate: request.candidate.name.clone(),
+            baseline: self.baseline().name.clone(),
+            device: gpu.as_ref().ok().map(|gpu| gpu.name.clone()),
+            sandbox_gaps: self.launcher.sandbox_gaps(),
+            ..Evaluation::default()
+        };
+        (evaluation.sandbox_gaps).extend(self.observer.and_then(|_| self.launcher.profiler_gap()));
+
+        // The GPU side gets ready while the candidate compiles, and is called off if it does not.
+        let gpu_side = task.child();
+        let ran = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                self.built_candidate(task)
+                    .inspect_err(|_| gpu_side.cancel())
+                    .map(drop)
+            });
+            let gpu = gpu.map_err(|error| error.context("it compiles, but cannot be judged"))?;
+            self.on_gpu(&gpu, &mut evaluation, &gpu_side)
+        });
+        let (build, compile_time) = self.compile(task)?;
+        match build.ok {
+            true => ran?,
+            false => evaluation.decide(Verdict::CompileError, build.first_error())?,
+        }
+        evaluation.diagnostics.extend(build.diagnostics.clone());
+        evaluation.kernels = build.kernels.clone();
+        evaluation.compile_s = compile_time.as_secs_f64();
+        evaluation.elapsed_s = started.elapsed().as_secs_f64();
+        let mut candidate = request.candidate.clone();
+        candidate.files = build
+            .headers
+            .clone()
+            .into_iter()
+            .chain(candidate.files)
+            .collect();
+        Ok(Concluded {
+            evaluation,
+            candidate,
+            versions,
+        })
+    }
+
+    fn on_gpu(&self, gpu: &Gpu, evaluation: &mut Evaluation, task: &Task) -> Result<()> {
+        let (request, problem, config) =
+            (&self.request, self.request.problem, &self.launcher.config);
+        let needs = Needs {
+            language: self.loader(),
+            observer: self.observer,
+            reads_workspace: self.opens_files(),
+            may_queue: true,
+        };
+        self.processes.expect(needs, task)?;
+
+        let root = embedded::unpack_kernels(&config.cache)?;
+        let library = self.languages.read_file(
+            "the judge's library",
+            &root.join(LIBRARY_SOURCE),
+            Some(&root),
+            None,
+        )?;
+        let of_reference = Signature {
+            prepares: problem.prepares,
+            ..problem.signature()
+        };
+        let parts = [
+            (&library, None),
+            (&problem.reference, Some(of_reference)),
+            (self.baseline(), Some(problem.signature())),
+        ];
+        let builds = task::in_parallel(&parts, |(code, signature)| {
+            self.builder
+                .compile(code, Product::Library(signature.as_ref()), task)
+        });
+        let builds = builds.into_iter().collect::<Result<Vec<Build>>>()?;
+        let roles = [None, Some(Role::Reference), Some(Role::Baseline)];
+        if let Some((failed, role)) = builds.iter().zip(roles).find(|(build, _)| !build.ok) {
+            let why = failed.first_error();
+            return match role {
+                Some(role) => evaluation.blame_other(request, role, &why),
+                None => Err(Error::unavailable(format!(
+                    "this toolkit cannot build the judge's library: {why}"
+                ))),
+            };
+        }
+
+        // A process that starts during the compile makes way for anyone who is ready, and is then
+        // started again. That would waste an interpreter, and a scheduler's card is never idle for free.
+        let mut may_start_early =
+            !needs.language.about().is_interpreted && !self.launcher.executor.has_queue();
+        let algorithms = config.cache.join(format!(
+            "cublaslt-algorithms-{}-{}",
+            text::squash(&gpu.name),
+            gpu.sms
+        ));
+        let (process, events, outcome) = loop {
+            if !std::mem::take(&mut may_start_early) {
+                self.built_candidate(task)?;
+            }
+            let mut process = self.processes.take(needs, task)?;
+            let _ = fs::copy(&algorithms, process.folder.join(ALGORITHMS));
+            let (events, outcome) = self.run(&mut process, &builds, task)?;
+            if outcome.end != End::NotStarted {
+                break (process, events, outcome);
+            }
+        };
+        for event in &events {
+            if let Event::Opened { card, .. } = event {
+                self.launcher.executor.confirm_card(gpu, &card.name)?;
+            }
+        }
+        let baseline_is_library = self.if_interpreted(self.baseline()).is_none();
+        evaluation.conclude(request, gpu, baseline_is_library, events, &outcome)?;
+        if evaluation.verdict == Verdict::Passed {
+            keep_algorithms(&process.folder.join(ALGORITHMS), &algorithms);
+        }
+        Ok(())
+    }
+
+    /// `builds` are those of the judge's library, the reference and the baseline.
+    fn run(
+        &self,
+        process: &mut Process,
+        builds: &[Build],
+        task: &Task,
+    ) -> Result<(Vec<Event>, Outcome)> {
+        let (request, limits) = (&self.request, &self.launcher.config.limits);
+        let plan = self.plan(process, task)?;
+        process::deliver(&builds[0], None, &plan.library)?;
+        process::deliver(
+            &builds[1],
+            self.if_interpreted(&request.problem.reference),
+            plan.reference.path(),
+        )?;
+        process::deliver(
+            &builds[2],
+            self.if_interpreted(self.baseline()),
+            plan.baseline.path(),
+        )?;
+        let (target, waiting) = (plan.candidate.path().to_owned(), task.child());
+        let deliver_candidate = || {
+            let build = self.built_candidate(task);
+            let delivered = build.and_then(|own| {
+                process::deliver(own, self.if_interpreted(request.candidate), &target)
+            });
+            delivered.inspect_err(|_| waiting.cancel())
+        };
+        let work = Assignment {
+            label: format!("judging {}", text::clip(&request.candidate.name, 80)),
+            // An interpreter compiles as it goes.
+            preparation: match self.loader().about().is_interpreted {
+                true => limits.compile_s.0,
+                false => limits.run_s.0.max(request.timeout),
+            },
+            timeout: request.timeout,
+            only_if_idle: self.compiled.get().is_none(),
+        };
+        std::thread::scope(|scope| {
+            let later = match work.only_if_idle {
+                true => Some(scope.spawn(deliver_candidate)),
+                false => deliver_candidate().map(|()| None)?,
+            };
+            let ran = process.carry_out(&Order::Judge(Box::new(plan)), work, &waiting);
+            later.map(task::join).transpose().and(ran)
+        })
+    }
+
+    fn plan(&self, process: &Process, task: &Task) -> Result<Plan> {
+        let (request, problem) = (&self.request, self.request.problem);
+        let is_own_baseline = request.baseline.is_none() && problem.is_its_own_baseline();
+        // Each is a copy of its own, so that the dynamic linker keeps two of one build apart.
+        let library = |name: &str| -> PathBuf { process.folder.join(format!("{name}.so")) };
+        let part = |role, code| match self.if_interpreted(code) {
+            None => Part::Library(library(&text::word(role))),
+            Some(code) => Part::Program(Program {
+                is_reference: role == Role::Reference
+                    || (role == Role::Baseline && is_own_baseline),
+                has_sizes: problem.is_only_code,
+                prebuilds: (self.languages.of(code).about().prebuild_sign)
+                    .is_some_and(|sign| code.files.values().any(|text| text.contains(sign))),
+                ..process.program(role, code)
+            }),
+        };
+        Ok(Plan {
+            cupti: self
+                .languages
+                .cuda
+                .cupti(task)?
+                .filter(|_| self.observer.is_none()),
+            library: library("judge"),
+            reference: part(Role::Reference, &problem.reference),
+            baseline: part(Role::Baseline, self.baseline()),
+            candidate: part(Role::Candidate, request.candidate),
+            baseline_computes: request.baseline.is_some() || !self.usual_baseline.is_only_timed,
+            input_maker: problem.definition.custom_inputs_entrypoint.clone(),
+            prepares: problem.prepares,
+            precision: problem.precision(),
+            may_narrow: problem.definition.precision.is_some(),
+            weighted_rows: problem.definition.weighted_rows,
+            workloads: request.workloads.to_vec(),
+            purpose: match self.observer {
+                None => Purpose::Verdict,
+                Some(observer) => Purpose::Observation {
+                    warm_up: observer.warms_up,
+                },
+            },
+        })
+    }
+
+    /// Whichever thread asks first compiles, and the others wait for it.
+    fn compile(&self, task: &Task) -> Result<&(Build, Duration)> {
+        let compile = || {
+            let (started, signature) = (Instant::now(), self.request.problem.signature());
+            let build = self.builder.compile(
+                self.request.candidate,
+                Product::Library(Some(&signature)),
+                task,
+            )?;
+            Ok((build, started.elapsed()))
+        };
+        self.compiled
+            .get_or_init(compile)
+            .as_ref()
+            .map_err(Error::clone)
+    }
+
+    /// The same, but a build that failed calls the rest off.
+    fn built_candidate(&self, task: &Task) -> Result<&Build> {
+        let (build, _) = self.compile(task)?;
+        build.ok.then_some(build).ok_or_else(Error::cancelled)
+    }
+
+    fn baseline(&self) -> &Candidate {
+        self.request.baseline.unwrap_or(&self.usual_baseline.code)
+    }
+
+    fn parts(&self) -> [&Candidate; 3] {
+        [
+            self.request.candidate,
+            &self.request.problem.reference,
+            self.baseline(),
+        ]
+    }
+
+    fn if_interpreted<'c>(&self, code: &'c Candidate) -> Option<&'c Candidate> {
+        self.languages
+            .of(code)
+            .about()
+            .is_interpreted
+            .then_some(code)
+    }
+
+    /// The language whose loader can load every part, and read any file of data.
+    fn loader(&self) -> &dyn Language {
+        match self
+            .parts()
+            .into_iter()
+            .find_map(|code| self.if_interpreted(code))
+        {
+            Some(code) => self.languages.of(code),
+            None if self.reads_data_files() => &*self.languages.python,
+            None => &*self.languages.cuda,
+        }
+    }
+
+    fn reads_data_files(&self) -> bool {
+        let mut operands = self.request.workloads.iter().flat_map(|own| &own.operands);
+        operands.any(|own| matches!(own.origin, Some(Origin::File { .. })))
+    }
+
+    fn opens_files(&self) -> bool {
+        let opens = |code| reach::opens_files(code, self.languages.of(code), &self.launcher.config);
+        self.reads_data_files() || self.parts().into_iter().any(opens)
+    }
+}
+
+/// Remembers which of cuBLASLt's algorithms were fastest. Losing that costs only time.
+fn keep_algorithms(chosen: &Path, cache: &Path) {
+    if chosen.symlink_metadata().is_ok_and(|found| found.is_file())
+        && let Ok(choices) = files::read_text(chosen, 1 << 20, "source_bytes")
+    {
+        let _ = files::write_atomically(cache, choices.as_bytes());
+    }
+}
+
+fn check_fit(workloads: &[Workload], gpu: &Gpu) -> Result<()> {
+    let gib = |bytes: u64| bytes as f64 / f64::from(1 << 30);
+    match workloads
+        .iter()
+        .find(|workload| workload.device_bytes() > gpu.memory_bytes)
+    {
+        None => Ok(()),
+        Some(workload) => Err(Error::bad_input(format!(
+            "judging {} takes {:.1} GiB, with the copies that the checks need, and the {} has {:.1}",
+            workload.shape,
+            gib(workload.device_bytes()),
+            gpu.name,
+            gib(gpu.memory_bytes)
+        ))),
+    }
+}

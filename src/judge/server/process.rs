@@ -1,0 +1,133 @@
+//! A loader and its runner, in one sandbox under one worker. They start before their order is known,
+//! serve that one order, and have no GPU until the runner asks for one.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::build::Build;
+use crate::candidate::Candidate;
+use crate::error::{IoContext, Result};
+use crate::exec::sandbox::Policy;
+use crate::exec::worker::{self, Assignment, Worker};
+use crate::exec::{Launcher, Observer, Outcome, Standby, programs};
+use crate::judge::protocol::{ALGORITHMS, Channel, Event, Order, Program, Role, STARTED};
+use crate::language::Language;
+use crate::task::Task;
+use crate::text;
+
+pub struct Process {
+    worker: Worker,
+    channel: Channel,
+    /// What its sandbox may read and write. The sandbox is fixed at the start, so every part is copied here.
+    pub folder: PathBuf,
+}
+
+#[derive(Clone, Copy)]
+pub struct Needs<'a> {
+    /// Whose loader it has. Any loader can load libraries.
+    pub language: &'a dyn Language,
+    pub observer: Option<&'a Observer>,
+    pub reads_workspace: bool,
+    /// It is worth a wait in a scheduler's queue.
+    pub may_queue: bool,
+}
+
+impl Process {
+    pub fn start(needs: Needs, launcher: &Launcher, task: &Task) -> Result<Self> {
+        let Needs {
+            language, observer, ..
+        } = needs;
+        let root = worker::new_folder(&launcher.config.cache)?;
+        let folder = root.path().join("judge");
+        fs::create_dir(&folder).at(&folder)?;
+        let channel = Channel::new(root.path())?;
+        let shown = |path: &Path| path.to_string_lossy().into_owned();
+        let pause_signal = folder.join("compiling");
+        let (program, arguments) = match (language.about().is_interpreted, observer) {
+            (true, _) => (
+                language.installed(task)?.program,
+                language.loader_arguments(),
+            ),
+            // To a profiler, the usual link would name the profiler itself.
+            (false, Some(_)) => (launcher.executor.program()?, &["load"][..]),
+            (false, None) => (programs::own_program(), &["load"][..]),
+        };
+        let mut words = vec![shown(&program)];
+        words.extend(
+            arguments
+                .iter()
+                .map(|&word| word.to_owned())
+                .chain([shown(&pause_signal)]),
+        );
+        let policy = Policy {
+            read: vec![program],
+            // A profiler reads the sources.
+            only: (!needs.reads_workspace && observer.is_none()).then(Vec::new),
+            write: vec![folder.clone(), Channel::events_in(root.path())],
+            gpu: true,
+            ..Policy::default()
+        };
+        let mut command = launcher.command(String::new(), words, policy);
+        language.equip_to_run(&mut command, task)?;
+        command.set("WARPSMITH_ALGORITHM_CACHE", folder.join(ALGORITHMS));
+        command.queue.take_if(|_| !needs.may_queue);
+        command.standby = Some(Standby {
+            companion: vec!["judge".to_owned(), shown(&folder)],
+            ready_signal: folder.join(STARTED),
+            pause_signal,
+        });
+        if let Some(observer) = observer {
+            observer.wrap(&mut command);
+        }
+        Ok(Self {
+            worker: Worker::start(&command, root)?,
+            channel,
+            folder,
+        })
+    }
+
+    pub fn is_standing_by(&self) -> bool {
+        self.worker.is_standing_by()
+    }
+
+    pub fn carry_out(
+        &mut self,
+        order: &Order,
+        work: Assignment,
+        task: &Task,
+    ) -> Result<(Vec<Event>, Outcome)> {
+        self.channel.send(order, &self.folder)?;
+        self.worker.assign(work, task)?;
+        let outcome = self.worker.finish(task)?;
+        Ok((self.channel.read_events()?, outcome))
+    }
+
+    /// Interpreted code, as it will lie here.
+    pub fn program(&self, role: Role, code: &Candidate) -> Program {
+        Program {
+            role: text::word(role),
+            folder: self.folder.join(text::word(role)),
+            main: code.entry.file.clone(),
+            origin: code.folder.clone(),
+            entry: code.entry.function.clone(),
+            returns: code.entry.returns,
+            is_reference: role == Role::Reference,
+            ..Program::default()
+        }
+    }
+}
+
+/// Makes `target` appear whole: a library, or a folder with the files of interpreted code.
+pub fn deliver(build: &Build, interpreted: Option<&Candidate>, target: &Path) -> Result<()> {
+    let copy = |from: &Path, to: &Path| {
+        let made = fs::create_dir_all(to.parent().unwrap_or(to));
+        made.and_then(|()| fs::copy(from, to)).map(drop).at(to)
+    };
+    let staged = target.with_extension("part");
+    match interpreted {
+        None => copy(&build.product(), &staged)?,
+        Some(code) => (code.files.keys().filter(|name| name.is_relative()))
+            .try_for_each(|name| copy(&build.folder().join(name), &staged.join(name)))?,
+    }
+    fs::rename(&staged, target).at(target)
+}

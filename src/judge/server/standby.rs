@@ -1,0 +1,163 @@
+//! Hands out processes. Python's are started ahead of time, because importing PyTorch takes seconds.
+//!
+//! A sandbox is fixed when it starts. So those that stand by cannot read the workspace until a call
+//! has needed that, and from then on one is dropped if the workspace has changed too much.
+
+use std::cell::LazyCell;
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::process::{Needs, Process};
+use super::reach;
+use crate::candidate::Candidate;
+use crate::error::Result;
+use crate::exec::Launcher;
+use crate::language::Language;
+use crate::screen::Grants;
+use crate::task::{Task, lock};
+
+/// In the cache, once Python has been used.
+const MARKER: &str = "uses-python";
+/// Well before its folder would be taken for abandoned.
+const LIFETIME: Duration = Duration::from_secs(86_400);
+
+pub struct Processes {
+    launcher: Arc<Launcher>,
+    python: Arc<dyn Language>,
+    wanted: usize,
+    /// The oldest first, which is the likeliest to be ready.
+    waiting: Mutex<VecDeque<Waiting>>,
+    read_workspace: AtomicBool,
+}
+
+struct Waiting {
+    process: Process,
+    started: Instant,
+    /// How the workspace stood just before, if it may read that.
+    granted: Option<Arc<Grants>>,
+}
+
+/// How the workspace stands, found only if it is asked for.
+type Survey<F> = LazyCell<Arc<Grants>, F>;
+
+impl Processes {
+    /// Only a server has later calls to get ready for.
+    pub fn new(launcher: Arc<Launcher>, python: Arc<dyn Language>, is_server: bool) -> Self {
+        let keeps_any = is_server && !launcher.executor.has_queue();
+        let wanted = if keeps_any {
+            launcher.config.limits.spare_pythons
+        } else {
+            0
+        };
+        Self {
+            launcher,
+            python,
+            wanted,
+            waiting: Mutex::default(),
+            read_workspace: AtomicBool::new(false),
+        }
+    }
+
+    /// Starts those of a server that is likely to need them.
+    pub fn warm(&self, task: &Task) -> Result<()> {
+        let config = &self.launcher.config;
+        let likely = config.python.is_some() || config.cache.join(MARKER).exists();
+        if !likely || self.launcher.executor.card().is_err() {
+            return Ok(());
+        }
+        self.python.installed(task)?;
+        let reads = reach::opens_files(&Candidate::default(), &*self.python, config);
+        self.refill(0, reads, &LazyCell::new(|| self.survey()), task)
+    }
+
+    /// Returns when their processes have ended.
+    pub fn dismiss(&self) {
+        lock(&self.waiting).clear();
+    }
+
+    /// Has one start now, if it is of the kind that is worth that.
+    pub fn expect(&self, needs: Needs, task: &Task) -> Result<()> {
+        match self.is_kept(needs) && !self.launcher.executor.has_queue() {
+            true => self.refill(
+                1,
+                needs.reads_workspace,
+                &LazyCell::new(|| self.survey()),
+                task,
+            ),
+            false => Ok(()),
+        }
+    }
+
+    pub fn take(&self, needs: Needs, task: &Task) -> Result<Process> {
+        let start = || Process::start(needs, &self.launcher, task);
+        if !self.is_kept(needs) {
+            return start();
+        }
+        let _ = std::fs::File::create_new(self.launcher.config.cache.join(MARKER));
+        let (now, reads) = (LazyCell::new(|| self.survey()), needs.reads_workspace);
+        self.refill(0, reads, &now, task)?;
+        let oldest = {
+            let mut waiting = lock(&self.waiting);
+            waiting.retain(|own| own.suits(&now, reads));
+            waiting.pop_front()
+        };
+        let process = oldest.map_or_else(start, |own| Ok(own.process))?;
+        self.refill(0, reads, &now, task).map(|()| process)
+    }
+
+    /// One that runs under a tool cannot have been started ahead.
+    fn is_kept(&self, needs: Needs) -> bool {
+        needs.observer.is_none() && needs.language.about().name == self.python.about().name
+    }
+
+    /// Starts as many as are wanted, or `at_least`.
+    fn refill(
+        &self,
+        at_least: usize,
+        reads: bool,
+        now: &Survey<impl FnOnce() -> Arc<Grants>>,
+        task: &Task,
+    ) -> Result<()> {
+        let reads_workspace = self.read_workspace.fetch_or(reads, Relaxed) || reads;
+        let needs = Needs {
+            language: &*self.python,
+            observer: None,
+            reads_workspace,
+            may_queue: true,
+        };
+        let wanted = self.wanted.max(at_least);
+        if wanted > 0 {
+            // It can take seconds, and a wait for the lock below cannot be cancelled.
+            self.python.warm(task)?;
+        }
+        let mut waiting = lock(&self.waiting);
+        waiting.retain(|own| own.process.is_standing_by() && own.started.elapsed() < LIFETIME);
+        waiting.retain(|own| own.granted.is_some() || !reads);
+        while waiting.len() < wanted {
+            let granted = reads_workspace.then(|| Arc::clone(now));
+            let process = Process::start(needs, &self.launcher, task)?;
+            waiting.push_back(Waiting {
+                process,
+                started: Instant::now(),
+                granted,
+            });
+        }
+        Ok(())
+    }
+
+    fn survey(&self) -> Arc<Grants> {
+        let screen = self.launcher.config.screen();
+        Arc::new(screen.grants(screen.roots()))
+    }
+}
+
+impl Waiting {
+    /// It must not reach a file hidden since, and may need one that has been saved since.
+    fn suits(&self, now: &Survey<impl FnOnce() -> Arc<Grants>>, opens_files: bool) -> bool {
+        self.granted.as_ref().map_or(!opens_files, |then| {
+            now.withheld.is_subset(&then.withheld) && (!opens_files || now.split == then.split)
+        })
+    }
+}

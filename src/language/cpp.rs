@@ -1,0 +1,88 @@
+//! What the languages that extend C++ share.
+
+use std::path::{Path, PathBuf};
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+use super::recipe::{BUILD_DIR, PRODUCT_FILE, Recipe};
+use crate::candidate::{Candidate, Options, safe_folder};
+use crate::config::Config;
+use crate::error::Result;
+use crate::exec::programs::{self, on_path};
+
+/// Where an earlier run's headers are laid out again, under their old absolute paths.
+pub const FROZEN_FOLDER: &str = "frozen";
+
+/// A compiler finds the headers itself, so only the folder is noted.
+pub fn gather(candidate: &mut Candidate, file: &Path) -> Result<()> {
+    candidate.folder = file.parent().map(safe_folder).transpose()?;
+    Ok(())
+}
+
+/// The start of a candidate's recipe, and the options that are still to be added to it.
+pub fn recipe(candidate: &Candidate, program: &Path, identity: &str) -> (Recipe, Options) {
+    let (program, file) = (program.to_string_lossy(), Recipe::entry_of(candidate));
+    let words = [&program, "-O3", "-std=c++17", &file, "-o", PRODUCT_FILE];
+    let mut recipe = Recipe::of(candidate, words.map(str::to_owned).into(), identity);
+    let (words, mut options) = (&mut recipe.command.words, candidate.options.clone());
+
+    let frozen = |path: &Path| format!("{FROZEN_FOLDER}{}", path.display());
+    let headers = Vec::from_iter(
+        candidate
+            .files
+            .iter()
+            .filter(|(path, _)| path.is_absolute()),
+    );
+    for &(path, text) in &headers {
+        recipe.files.push((frozen(path).into(), text.clone()));
+        let first = options.first_headers.iter_mut();
+        for header in first.filter(|header| Path::new(header) == path) {
+            *header = format!("{BUILD_DIR}/{}", frozen(path));
+        }
+    }
+    for folder in candidate.header_folders().filter(|_| !headers.is_empty()) {
+        // `../x.h` resolves only from a folder that exists.
+        recipe
+            .files
+            .push((format!("{}/.folder", frozen(folder)).into(), String::new()));
+        words.push(format!("-I{BUILD_DIR}/{}", frozen(folder)));
+    }
+    words.extend(include_flags(&candidate.folder));
+    (recipe, options)
+}
+
+/// Those that the operator gives every compile.
+pub fn operators_flags(config: &Config) -> impl Iterator<Item = String> {
+    include_flags(&config.includes)
+}
+
+/// The C++ compiler that nvcc will call.
+pub fn host_compiler() -> Option<PathBuf> {
+    let named = std::env::var("NVCC_CCBIN").ok();
+    on_path(named.as_deref().unwrap_or("g++"))
+}
+
+pub fn host_installation() -> Vec<PathBuf> {
+    host_compiler().map_or_else(Vec::new, |program| programs::installation(&program))
+}
+
+/// A C++ name without its return type and parameters.
+pub fn demangle(symbol: &str) -> String {
+    let options = DemangleOptions::new().no_params().no_return_type();
+    // The demangler would read a C name such as `f` or `i` as a type.
+    let parsed = symbol
+        .starts_with("_Z")
+        .then(|| Symbol::new(symbol).ok())
+        .flatten();
+    let name = parsed.and_then(|parsed| parsed.demangle_with_options(&options).ok());
+    name.map_or_else(
+        || symbol.to_owned(),
+        |name| name.replace("(anonymous namespace)::", ""),
+    )
+}
+
+fn include_flags<'a>(
+    folders: impl IntoIterator<Item = &'a PathBuf>,
+) -> impl Iterator<Item = String> {
+    (folders.into_iter()).map(|folder| format!("-I{}", folder.display()))
+}

@@ -1,0 +1,167 @@
+//! Finds nvcc, and makes up for what its pip wheels leave out.
+
+use std::path::{Path, PathBuf};
+
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::exec::programs::{ENVIRONMENTS, matching, on_path, path_folders, stamp};
+use crate::exec::{Command, Launcher};
+use crate::language::cpp::host_compiler;
+use crate::task::Task;
+use crate::text;
+
+pub const INSTALL_HINT: &str = "Install the CUDA toolkit, or run \
+    `pip install 'cuda-toolkit[nvcc,cccl,cudart,crt,nvvm,cublas,cupti]==13.0.*'`, \
+    or pass --nvcc PATH. No GPU is needed to compile.";
+
+const SYSTEM_TOOLKITS: [&str; 4] = [
+    "/usr/local/cuda",
+    "/opt/cuda",
+    "/usr/local/cuda-*",
+    "/opt/nvidia/hpc_sdk/*/*/cuda/*",
+];
+const NVCC_IN_PREFIX: [&str; 2] = ["bin/nvcc", "lib*/python3*/*-packages/nvidia/cu*/bin/nvcc"];
+
+pub struct Toolkit {
+    pub nvcc: PathBuf,
+    /// Such as `13.0.88`.
+    pub version: String,
+    /// The targets that it accepts, without their `a` and `f` variants.
+    pub targets: Vec<String>,
+    /// Changes when nvcc or the host compiler does.
+    pub identity: String,
+    /// The folder that holds its headers and helper programs.
+    pub root: PathBuf,
+    /// The toolkit's own libraries, which neither the linker nor the loader may know of.
+    pub library_folders: Vec<PathBuf>,
+}
+
+impl Toolkit {
+    pub fn find(launcher: &Launcher, task: &Task) -> Result<Self> {
+        let config = &launcher.config;
+        let nvcc = match &config.nvcc {
+            Some(path) if path.is_file() => path.clone(),
+            Some(path) => {
+                let why = format!("--nvcc {} is not a file. {INSTALL_HINT}", path.display());
+                return Err(Error::unavailable(why));
+            }
+            None => discover(config)
+                .ok_or_else(|| Error::unavailable(format!("nvcc was not found. {INSTALL_HINT}")))?,
+        };
+        // nvcc finds its headers from the path that it was started by, so a link to it fails.
+        let real = nvcc
+            .canonicalize()
+            .ok()
+            .filter(|real| real.ends_with("nvcc"));
+        let nvcc = real.unwrap_or(nvcc);
+
+        let banner = ask(&nvcc, &["--version"], launcher, task)?;
+        let version = banner
+            .split_once(", V")
+            .and_then(|(_, rest)| rest.lines().next());
+        let targets = ask(&nvcc, &["--list-gpu-code"], launcher, task)?;
+        // The program may be a wrapper, so ask where the real one lives.
+        let steps = ask(
+            &nvcc,
+            &["--dryrun", "-E", "-x", "cu", "/dev/null"],
+            launcher,
+            task,
+        )?;
+        let here = steps
+            .lines()
+            .find_map(|line| line.strip_prefix("#$ _HERE_="));
+        let bin = here.map(Path::new).or(nvcc.parent());
+        let root = bin.and_then(Path::parent).unwrap_or(&nvcc).to_owned();
+        let libraries = ["lib64", "lib", "targets/*/lib", "extras/CUPTI/lib64"];
+        let host = host_compiler().as_deref().map(stamp).unwrap_or_default();
+        Ok(Self {
+            version: version.unwrap_or("unknown").to_owned(),
+            targets: targets.split_whitespace().map(str::to_owned).collect(),
+            identity: text::digest([&banner, &stamp(&nvcc), &host]),
+            library_folders: (libraries.iter().flat_map(|name| matching(&root, name)))
+                .filter(|folder| !matching(folder, "libcu*").is_empty())
+                .collect(),
+            root,
+            nvcc,
+        })
+    }
+
+    /// The file that provides a toolkit library, such as `cublasLt`.
+    pub fn library(&self, name: &str) -> Option<PathBuf> {
+        let pattern = format!("lib{}.so*", glob::Pattern::escape(name));
+        let found = self
+            .library_folders
+            .iter()
+            .flat_map(|folder| matching(folder, &pattern));
+        found.min_by_key(|path| path.file_name().map(|name| name.len()))
+    }
+
+    /// Adapts an nvcc command to this installation, and has ptxas report on each kernel. In the
+    /// wheels, nvcc looks in the wrong library folder, and libraries have only versioned names.
+    pub fn adapt(&self, words: &mut Vec<String>) {
+        for word in words.iter_mut() {
+            let file = word.strip_prefix("-l").and_then(|name| self.library(name));
+            if let Some(name) = file.as_deref().and_then(Path::file_name) {
+                *word = format!("-l:{}", name.display());
+            }
+        }
+        words.extend(
+            self.library_folders
+                .iter()
+                .map(|folder| format!("-L{}", folder.display())),
+        );
+        words.push("-Xptxas=-v".to_owned());
+    }
+}
+
+/// Clients may start the server with almost no environment, so the variables are only a first try.
+fn discover(config: &Config) -> Option<PathBuf> {
+    let variables = |names: &[&str]| -> Vec<PathBuf> {
+        names
+            .iter()
+            .filter_map(std::env::var_os)
+            .map(PathBuf::from)
+            .collect()
+    };
+    let in_prefixes = |prefixes: Vec<PathBuf>| {
+        let mut places = prefixes
+            .iter()
+            .flat_map(|prefix| NVCC_IN_PREFIX.map(|p| (prefix, p)));
+        places.find_map(|(prefix, pattern)| matching(prefix, pattern).into_iter().next())
+    };
+    let under = |base: &Path, patterns: &[&str]| -> Vec<PathBuf> {
+        patterns
+            .iter()
+            .flat_map(|pattern| matching(base, pattern))
+            .collect()
+    };
+    let home = std::env::home_dir().unwrap_or_else(|| PathBuf::from("/"));
+    let above_path = path_folders()
+        .iter()
+        .filter_map(|f| f.parent().map(Path::to_owned))
+        .collect();
+
+    in_prefixes(variables(&["CUDA_HOME", "CUDA_PATH"]))
+        .or_else(|| on_path("nvcc"))
+        .or_else(|| in_prefixes(variables(&["CONDA_PREFIX", "VIRTUAL_ENV"])))
+        .or_else(|| in_prefixes(under(&home, &SYSTEM_TOOLKITS)))
+        .or_else(|| in_prefixes(above_path))
+        .or_else(|| in_prefixes(under(config.workspace().ok()?, &[".venv", "venv"])))
+        .or_else(|| in_prefixes(under(&home, &ENVIRONMENTS)))
+}
+
+fn ask(nvcc: &Path, flags: &[&str], launcher: &Launcher, task: &Task) -> Result<String> {
+    let command = Command::question(nvcc, flags);
+    let outcome = launcher.run(&command, task)?;
+    if !outcome.succeeded() {
+        let (asked, said) = (
+            command.words.join(" "),
+            text::clip(outcome.stderr.trim(), 300),
+        );
+        let ending = outcome.ending();
+        return Err(Error::unavailable(format!(
+            "`{asked}` {ending}: {said}. {INSTALL_HINT}"
+        )));
+    }
+    Ok(outcome.output())
+}

@@ -1,0 +1,56 @@
+//! Bytecode for a PyTorch that was installed without any, as uv and many images leave it.
+//!
+//! The sandbox cannot write to the installation, so each process would compile a thousand modules
+//! anew. One run, with none of the user's code, writes them to the cache. All others only read it.
+
+use std::fs;
+use std::path::PathBuf;
+
+use super::interpreter::Interpreter;
+use crate::error::{IoContext, Result};
+use crate::exec::sandbox::Policy;
+use crate::exec::{Command, Launcher};
+use crate::files::FileLock;
+use crate::task::Task;
+use crate::{made, text};
+
+/// With it, Python ignores every `__pycache__`. It still checks bytecode against its source's size
+/// and date, so what an upgrade has outdated is never run.
+pub const VARIABLE: &str = "PYTHONPYCACHEPREFIX";
+
+/// The folder, filled on first use by a command that `equip` prepares. There is none for a PyTorch
+/// that has its own bytecode, or that cannot be imported, which the caller's own process will report.
+pub fn folder(
+    python: &Interpreter,
+    launcher: &Launcher,
+    equip: impl FnOnce(&mut Command) -> Result<()>,
+    task: &Task,
+) -> Result<Option<PathBuf>> {
+    if python.has_bytecode {
+        return Ok(None);
+    }
+    let program = python.program.to_string_lossy();
+    let parent = launcher.config.cache.join("bytecode");
+    let folder = parent.join(text::digest([&*program, &python.versions]));
+    let _lock = FileLock::exclusive(&folder.with_extension("lock"), task)?;
+    if folder.is_dir() {
+        return Ok(Some(folder));
+    }
+    let staging = made::temporary_folder(&parent)?;
+    let policy = Policy {
+        write: vec![staging.path().to_owned()],
+        ..Policy::default()
+    };
+    let words = [&*program, "-m", "warpsmith_loader.imports"].map(str::to_owned);
+    let label = "compiling PyTorch's modules".to_owned();
+    let mut command = launcher.command(label, words.into(), policy);
+    equip(&mut command)?;
+    command.timeout = launcher.config.limits.compile_s.0;
+    command.env.remove("PYTHONDONTWRITEBYTECODE");
+    command.set(VARIABLE, staging.path());
+    if !launcher.run(&command, task)?.succeeded() {
+        return Ok(None);
+    }
+    fs::rename(staging.path(), &folder).at(&folder)?;
+    Ok(Some(folder))
+}

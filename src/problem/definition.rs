@@ -1,0 +1,359 @@
+//! `definition.json` and `workload.jsonl` as they are written. `docs/problems.md` describes them.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::dtype::{self, Dtype};
+use crate::error::{Error, Result};
+use crate::text::is_identifier;
+use crate::{keys, typed};
+
+/// The order of the keys in `axes`, `inputs` and `outputs` is the order of the arguments.
+#[derive(Default, Deserialize)]
+pub struct Definition {
+    pub name: String,
+    pub description: Option<String>,
+    #[serde(deserialize_with = "keys::unique")]
+    pub axes: IndexMap<String, Axis>,
+    #[serde(deserialize_with = "keys::unique")]
+    pub inputs: IndexMap<String, Declaration>,
+    #[serde(default, deserialize_with = "keys::unique")]
+    pub outputs: IndexMap<String, Declaration>,
+    #[serde(default)]
+    pub constraints: Vec<String>,
+    pub precision: Option<Precision>,
+    /// Each row of an output is a weighted sum of rows, as attention's are.
+    #[serde(default)]
+    pub weighted_rows: bool,
+    pub reduction_length: Option<Formula>,
+    pub flops: Option<Formula>,
+    pub bytes: Option<Formula>,
+    /// This, the baseline's source and the starter are each a file's name, or source text.
+    pub reference: Option<String>,
+    /// The function of a Python reference that makes the `custom` inputs.
+    pub custom_inputs_entrypoint: Option<String>,
+    pub baseline: Option<Baseline>,
+    pub starter: Option<String>,
+    #[serde(default)]
+    pub pages: Vec<String>,
+    /// In place of `workload.jsonl`.
+    #[serde(default)]
+    pub workloads: Vec<WorkloadLine>,
+    /// What the file has that was passed over.
+    #[serde(skip)]
+    pub ignored: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Axis {
+    Var,
+    Const {
+        #[serde(deserialize_with = "typed::in_file")]
+        value: u64,
+    },
+    Expr {
+        expression: String,
+    },
+}
+
+/// An operand, at no shape yet.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Declaration {
+    #[serde(default, rename = "description")]
+    _description: serde::de::IgnoredAny,
+    /// `None` for a scalar.
+    pub shape: Option<Vec<Formula>>,
+    pub dtype: Dtype,
+    #[serde(default)]
+    pub in_place: bool,
+    pub generator: Option<Generator>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Generator {
+    /// Standard normal, or for an integer type small values. The judge may also try other data.
+    #[default]
+    Random,
+    Scalar {
+        value: serde_json::Value,
+    },
+    Uniform {
+        low: Formula,
+        high: Formula,
+    },
+    Bernoulli {
+        p: f64,
+    },
+    Offsets {
+        total: Formula,
+    },
+    Normal {
+        deviation: Formula,
+    },
+    /// Made by the reference's Python code.
+    Custom,
+    Safetensors {
+        path: String,
+        tensor_key: String,
+        /// Where `path` led, if anywhere.
+        #[serde(skip)]
+        found: Option<PathBuf>,
+    },
+    /// A custom input that is known to be independent random numbers.
+    #[serde(skip)]
+    Plain,
+    /// A custom input of a CUDA reference, whose `prepare` makes it.
+    #[serde(skip)]
+    Prepared,
+    /// A model's parameter.
+    #[serde(skip)]
+    Fixed,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a number or a formula")]
+pub enum Formula {
+    Number(f64),
+    Text(String),
+}
+
+/// The narrowest type in which a kernel may multiply.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", try_from = "String")]
+pub enum Precision {
+    Fp64,
+    Fp32,
+    Tf32,
+    Fp16,
+    Bf16,
+    Fp8,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Baseline {
+    pub source: String,
+    pub name: Option<String>,
+    /// False for one, such as a copy, that is only timed.
+    pub computes: Option<bool>,
+    /// CUDA that takes the place of a baseline in Python, where that cannot run.
+    pub stand_in: Option<Box<Baseline>>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct WorkloadLine {
+    #[serde(default, deserialize_with = "sizes")]
+    pub axes: IndexMap<String, u64>,
+    #[serde(default, deserialize_with = "keys::unique")]
+    pub inputs: IndexMap<String, Generator>,
+    /// In place of the definition's, where these inputs mean less work.
+    pub flops: Option<Formula>,
+    pub bytes: Option<Formula>,
+    /// For a problem that is only code, whose shapes follow no formula.
+    #[serde(skip)]
+    pub dims: IndexMap<String, Vec<u64>>,
+    /// A trace wraps its workload in this.
+    pub workload: Option<Box<WorkloadLine>>,
+}
+
+impl Definition {
+    pub fn variable_axes(&self) -> Vec<&str> {
+        let variable = self
+            .axes
+            .iter()
+            .filter(|(_, axis)| matches!(axis, Axis::Var));
+        variable.map(|(name, _)| name.as_str()).collect()
+    }
+
+    /// Each with its name, and whether it is an input.
+    pub fn operands(&self) -> impl Iterator<Item = (&String, &Declaration, bool)> {
+        let inputs = self
+            .inputs
+            .iter()
+            .map(|(name, operand)| (name, operand, true));
+        inputs.chain(
+            self.outputs
+                .iter()
+                .map(|(name, operand)| (name, operand, false)),
+        )
+    }
+
+    /// The precision of the narrowest floating-point tensor among the inputs.
+    pub fn input_precision(&self) -> Precision {
+        let tensors = self
+            .inputs
+            .values()
+            .filter(|operand| operand.shape.is_some());
+        let precisions = tensors.filter_map(|operand| match operand.dtype {
+            Dtype::Float64 => Some(Precision::Fp64),
+            Dtype::Float32 => Some(Precision::Fp32),
+            Dtype::Float16 => Some(Precision::Fp16),
+            Dtype::Bfloat16 => Some(Precision::Bf16),
+            Dtype::Float8E4m3 | Dtype::Float8E5m2 => Some(Precision::Fp8),
+            _ => None,
+        });
+        precisions.max().unwrap_or(Precision::Fp32)
+    }
+
+    /// A digest of what the problem computes, which the history stores. The text that goes into it
+    /// must stay as it is, or a problem's old runs would no longer count as its own.
+    pub fn version(&self, reference: &str) -> String {
+        let Self {
+            axes,
+            inputs,
+            outputs,
+            precision,
+            reduction_length,
+            ..
+        } = self;
+        let contract = format!("{:?}", (axes, inputs, outputs, precision, reduction_length));
+        crate::text::digest([&contract, reference])[..8].to_owned()
+    }
+
+    pub fn check(&self) -> Result<()> {
+        const MOST_OPERANDS: usize = 64;
+        let fail = |why: String| Err(Error::bad_input(why));
+        // The names are written into C++.
+        let names = || {
+            self.axes
+                .keys()
+                .chain(self.inputs.keys())
+                .chain(self.outputs.keys())
+        };
+        if let Some(name) = names().find(|name| !is_identifier(name)) {
+            return fail(format!(
+                "{} is not a C identifier",
+                crate::text::quote(name)
+            ));
+        }
+        if let Some((name, ..)) = self
+            .operands()
+            .find(|(_, o, input)| o.shape.is_none() && (!input || o.in_place))
+        {
+            return fail(format!(
+                "`{name}` is written, so it needs a shape; [] is one element"
+            ));
+        }
+        if let Some(name) = self
+            .outputs
+            .keys()
+            .find(|name| self.inputs.contains_key(*name))
+        {
+            return fail(format!(
+                "`{name}` is an input and an output: list it once, as an input with \"in_place\": true"
+            ));
+        }
+        let mut taken = std::collections::HashSet::from(["stream"]);
+        if let Some(name) = names().find(|name| !taken.insert(name.as_str())) {
+            return fail(format!("two parameters of `run` would be named `{name}`"));
+        }
+        if !self
+            .operands()
+            .any(|(_, operand, input)| !input || operand.in_place)
+        {
+            return fail("it has no output and no in-place input".to_owned());
+        }
+        if self.operands().count() > MOST_OPERANDS {
+            return fail(format!(
+                "it has more than {MOST_OPERANDS} inputs and outputs"
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl Declaration {
+    pub fn new(shape: Option<Vec<Formula>>, dtype: Dtype, generator: Option<Generator>) -> Self {
+        Self {
+            _description: serde::de::IgnoredAny,
+            shape,
+            dtype,
+            in_place: false,
+            generator,
+        }
+    }
+
+    /// Other harnesses' definitions leave an input's domain to be told from its name. Without
+    /// this, a chain of products overflows FP16, and the root of a variance is NaN.
+    pub fn guess_generator(&mut self, name: &str) {
+        let last_word = name.trim_end_matches(char::is_numeric).rsplit('_').next();
+        let is_free =
+            self.generator.is_none() && self.dtype.format().is_some() && self.dtype.bits() > 8;
+        let guess = match (last_word, self.shape.as_deref()) {
+            (Some("weight" | "weights" | "proj"), Some([_, .., fan_in])) => Generator::Normal {
+                deviation: match fan_in {
+                    Formula::Number(size) => Formula::Number(size.powf(-0.5)),
+                    Formula::Text(size) => Formula::Text(format!("({size}) ** -0.5")),
+                },
+            },
+            (Some("var" | "variance" | "std" | "rstd"), Some(_)) => Generator::Uniform {
+                low: Formula::Number(0.5),
+                high: Formula::Number(1.5),
+            },
+            _ => return,
+        };
+        if is_free {
+            self.generator = Some(guess);
+        }
+    }
+}
+
+/// As `Definition::version` needs it.
+impl std::fmt::Debug for Declaration {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self {
+            shape,
+            dtype,
+            in_place,
+            generator,
+            ..
+        } = self;
+        write!(
+            f,
+            "Operand {{ _description: IgnoredAny, shape: {shape:?}, dtype: {dtype:?}, in_place: {in_place}, generator: {generator:?} }}"
+        )
+    }
+}
+
+impl TryFrom<String> for Precision {
+    type Error = Error;
+
+    fn try_from(spelling: String) -> Result<Self> {
+        use Precision::{Bf16, Fp8, Fp16, Fp32, Fp64, Tf32};
+        let all = [Fp64, Fp32, Tf32, Fp16, Bf16, Fp8];
+        let family = dtype::names::family(&spelling);
+        let found = all.into_iter().find(|own| crate::text::word(own) == family);
+        found.ok_or_else(|| Error::unknown("precision", &spelling, all.map(crate::text::word)))
+    }
+}
+
+impl std::fmt::Display for Formula {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(f),
+            Self::Text(formula) => formula.fmt(f),
+        }
+    }
+}
+
+impl Formula {
+    pub fn evaluate(&self, axes: &[(String, u64)]) -> Result<f64> {
+        match self {
+            Self::Number(number) => Ok(*number),
+            Self::Text(formula) => super::expression::evaluate(formula, axes),
+        }
+    }
+}
+
+fn sizes<'de, D: serde::Deserializer<'de>>(
+    from: D,
+) -> std::result::Result<IndexMap<String, u64>, D::Error> {
+    #[derive(Deserialize)]
+    struct Size(#[serde(deserialize_with = "typed::in_file")] u64);
+    let sizes = keys::unique(from)?.into_iter();
+    Ok(sizes.map(|(axis, Size(size))| (axis, size)).collect())
+}

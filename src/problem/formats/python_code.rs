@@ -1,0 +1,164 @@
+//! A problem that is only Python code, as KernelBench's are. Its operands are found by running it,
+//! and its axes are its module-level sizes.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::context::{Context, Sizes};
+use crate::candidate::Candidate;
+use crate::dtype::Dtype;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::problem::definition::{Axis, Declaration, Definition, Generator, WorkloadLine};
+use crate::problem::shape::Shape;
+use crate::problem::{Baseline, Problem, Statement};
+use crate::text::{self, is_identifier};
+
+/// The name of a problem whose code is in the call.
+const INLINE: &str = "inline";
+
+#[derive(Deserialize)]
+struct Description {
+    workloads: Vec<Found>,
+}
+
+#[derive(Deserialize)]
+struct Found {
+    axes: Sizes,
+    operands: Vec<FoundOperand>,
+}
+
+#[derive(Deserialize)]
+struct FoundOperand {
+    name: String,
+    dtype: Dtype,
+    dims: Option<Vec<u64>>,
+    origin: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Plain,
+    Drawn,
+    Fixed,
+    Output,
+}
+
+pub fn read(statement: &Statement, context: &Context) -> Option<Result<Problem>> {
+    let (languages, python) = (context.languages, &*context.languages.python);
+    let is_code = |text: &str| !text.starts_with('{') && python.recognizes(text);
+    let (name, code) = match (statement.problem.as_deref(), statement.reference.as_deref()) {
+        (Some(path), None) if path.ends_with(".py") && !path.contains('\n') => {
+            let name = Path::new(path).file_stem().unwrap_or_default();
+            (
+                name.to_string_lossy(),
+                languages.read_workspace(path, Some(python)),
+            )
+        }
+        (Some(text), None) if is_code(text) => (
+            INLINE.into(),
+            languages.read_text("problem", text, Some(python)),
+        ),
+        (None, Some(text)) if is_code(text) => (
+            INLINE.into(),
+            languages.read_text("reference", text, Some(python)),
+        ),
+        _ => return None,
+    };
+    Some(code.and_then(|code| problem(&name, code, &statement.shapes, context)))
+}
+
+/// Its own workloads are those at `shapes`, or the one at its own sizes.
+fn problem(name: &str, code: Candidate, shapes: &[String], context: &Context) -> Result<Problem> {
+    let shapes: Vec<Sizes> = shapes
+        .iter()
+        .map(|shape| Ok(Shape::parse_named(shape)?.pairs().iter().cloned().collect()))
+        .collect::<Result<_>>()?;
+    let json = context.describer.describe(&code, &shapes, context.task)?;
+    let found = files::parse_json::<Description>(&code.name, &json)?.workloads;
+    let first = found
+        .first()
+        .ok_or_else(|| Error::internal("a description without a workload"))?;
+
+    let mut definition = Definition {
+        name: name.to_owned(),
+        ..Definition::default()
+    };
+    let axes = first
+        .axes
+        .keys()
+        .filter(|axis| is_identifier(axis) && *axis != "stream");
+    definition.axes = axes.map(|axis| (axis.clone(), Axis::Var)).collect();
+    let mut taken: HashSet<String> = definition
+        .axes
+        .keys()
+        .cloned()
+        .chain(["stream".to_owned()])
+        .collect();
+    let mut names = Vec::new();
+    for found in &first.operands {
+        let numbered = (1..).map(|number| format!("{}_{number}", found.name));
+        let mut choices = [found.name.clone()].into_iter().chain(numbered);
+        let name = choices
+            .find(|name| taken.insert(name.clone()))
+            .unwrap_or_default();
+        let (side, generator) = match found.origin {
+            Kind::Plain => (&mut definition.inputs, Some(Generator::Plain)),
+            Kind::Drawn => (&mut definition.inputs, Some(Generator::Custom)),
+            Kind::Fixed => (&mut definition.inputs, Some(Generator::Fixed)),
+            Kind::Output => (&mut definition.outputs, None),
+        };
+        let shape = found.dims.as_ref().map(|_| Vec::new());
+        side.insert(
+            name.clone(),
+            Declaration::new(shape, found.dtype, generator),
+        );
+        names.push(name);
+    }
+    definition
+        .check()
+        .map_err(|error| error.context(&code.name))?;
+
+    let outline = |found: &Found| {
+        Vec::from_iter(
+            found
+                .operands
+                .iter()
+                .map(|o| (o.dtype, o.origin, o.dims.is_some())),
+        )
+    };
+    if found.iter().any(|other| outline(other) != outline(first)) {
+        return Err(Error::bad_input(format!(
+            "{}: its operands differ in number or type between those `shapes`; judge them one at a time",
+            code.name
+        )));
+    }
+    let line = |found: &Found| {
+        let dims = names
+            .iter()
+            .zip(&found.operands)
+            .filter_map(|(name, operand)| Some((name.clone(), operand.dims.clone()?)));
+        let mut axes = found.axes.clone();
+        axes.retain(|axis, _| definition.axes.contains_key(axis));
+        WorkloadLine {
+            axes,
+            dims: dims.collect(),
+            ..WorkloadLine::default()
+        }
+    };
+    Ok(Problem {
+        version: text::digest([code.text()])[..8].to_owned(),
+        lines: found.iter().map(line).collect(),
+        definition,
+        baseline: Baseline {
+            code: code.clone().named("the reference"),
+            is_only_timed: false,
+        },
+        reference: code,
+        is_only_code: true,
+        ..Problem::default()
+    })
+}

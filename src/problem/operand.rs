@@ -1,0 +1,114 @@
+//! A tensor or scalar of a workload.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::dtype::Dtype;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Operand {
+    pub name: String,
+    pub dtype: Dtype,
+    pub is_scalar: bool,
+    /// Among the workload's tensors, or among its scalars.
+    pub place: usize,
+    pub dims: Vec<u64>,
+    /// In elements, one for each of `dims`.
+    pub strides: Vec<u64>,
+    /// An operand that is changed in place is both.
+    pub is_input: bool,
+    pub is_written: bool,
+    /// Whether a backward pass has a gradient for it.
+    pub takes_gradient: bool,
+    /// For a tensor that is an input.
+    pub fill: Option<Fill>,
+    pub origin: Option<Origin>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Fill {
+    /// Floats with no stated domain, so that the judge may choose.
+    Free,
+    Uniform(f64, f64),
+    Bernoulli(f64),
+    Offsets(f64),
+    /// Round zero, with this deviation.
+    Normal(f64),
+    /// By Python, at each draw. A plain one has no structure for planted values to break.
+    Python {
+        plain: bool,
+    },
+    /// By Python, once.
+    Constant,
+    /// Zeros, for a CUDA reference's `prepare` to overwrite at each draw.
+    Prepared,
+}
+
+/// Where Python gets an input from.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Plain,
+    Drawn,
+    Fixed,
+    File { path: PathBuf, key: String },
+}
+
+impl Operand {
+    /// A dense, row-major output.
+    pub fn dense(name: &str, dtype: Dtype, dims: Vec<u64>) -> Self {
+        let stride = |axis: usize| dims[axis + 1..].iter().product();
+        Self {
+            name: name.to_owned(),
+            dtype,
+            is_scalar: false,
+            place: 0,
+            strides: (0..dims.len()).map(stride).collect(),
+            dims,
+            is_input: false,
+            is_written: true,
+            takes_gradient: false,
+            fill: None,
+            origin: None,
+        }
+    }
+
+    pub fn count(&self) -> u64 {
+        self.dims.iter().product()
+    }
+
+    /// Whether it is an input with new values in every call.
+    pub fn is_drawn(&self) -> bool {
+        self.fill.is_some_and(|fill| fill != Fill::Constant)
+    }
+
+    pub fn is_float(&self) -> bool {
+        self.dtype.format().is_some()
+    }
+
+    pub fn row_length(&self) -> u64 {
+        self.dims.last().copied().unwrap_or(1)
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.count() / self.row_length()
+    }
+
+    /// From its first element to the end of its last.
+    pub fn bytes(&self) -> u64 {
+        let steps = self.dims.iter().zip(&self.strides);
+        let last: u64 = steps.map(|(size, stride)| (size - 1) * stride).sum();
+        ((last + 1) * self.dtype.bits()).div_ceil(8)
+    }
+
+    /// An element as C would index it: `y[2,4096]`.
+    pub fn element(&self, mut index: u64) -> String {
+        let mut coordinates = Vec::new();
+        for size in self.dims.iter().rev() {
+            coordinates.insert(0, (index % size).to_string());
+            index /= size;
+        }
+        format!("{}[{}]", self.name, coordinates.join(","))
+    }
+}

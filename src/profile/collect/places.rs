@@ -1,0 +1,143 @@
+//! Names a source line as the caller knows it.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::candidate::Candidate;
+use crate::language::FROZEN_FOLDER;
+use crate::{build, text};
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
+pub struct SourceLine {
+    pub file: String,
+    pub line: u64,
+    pub text: Option<String>,
+    /// In the toolkit or another library, where the caller can change nothing.
+    #[serde(skip)]
+    pub is_foreign: bool,
+}
+
+/// Where a target's files were when it was compiled.
+#[derive(Default)]
+pub struct Places {
+    /// The source that was copied into the build's folder.
+    pub(super) main: Option<Candidate>,
+    pub(super) is_interpreted: bool,
+    pub(super) build: Option<PathBuf>,
+    pub(super) roots: Vec<PathBuf>,
+    pub(super) toolkit: Option<PathBuf>,
+}
+
+impl Places {
+    /// `path` and `text` are as a tool printed them.
+    pub fn line(&self, path: &str, line: u64, text: Option<&str>) -> SourceLine {
+        let given = Path::new(path);
+        let main = (self.main.as_ref()).filter(|main| self.is_copy(given, main));
+        let own_text = main.and_then(|main| main.text().lines().nth(line.checked_sub(1)? as usize));
+        let text = own_text.or(text).map(|text| text::clip(text.trim(), 160));
+
+        let frozen = self.build.as_ref().map(|build| build.join(FROZEN_FOLDER));
+        let thawed =
+            frozen.and_then(|frozen| Some(Path::new("/").join(given.strip_prefix(frozen).ok()?)));
+        let full = thawed.as_deref().unwrap_or(given);
+        let inside = (self.roots.iter()).find_map(|root| full.strip_prefix(root).ok());
+        let in_toolkit = (self.toolkit.iter()).any(|toolkit| {
+            ["include", "bin", "targets"]
+                .iter()
+                .any(|part| full.starts_with(toolkit.join(part)))
+        });
+        let is_foreign = main.is_none()
+            && (in_toolkit
+                || path.contains("/site-packages/")
+                || (inside.is_none() && full.starts_with("/usr")));
+        let file = match (main, inside.filter(|_| !is_foreign)) {
+            (Some(main), _) => main.name.clone(),
+            (None, Some(relative)) => relative.display().to_string(),
+            (None, None) if full.is_relative() => path.to_owned(),
+            (None, None) => full.file_name().unwrap_or_default().display().to_string(),
+        };
+        SourceLine {
+            file: text::clip(&file, 200),
+            line,
+            text: text.filter(|text| !text.is_empty()),
+            is_foreign,
+        }
+    }
+
+    /// A tool may have resolved links in the cache's path, so only the last steps are compared.
+    fn is_copy(&self, path: &Path, main: &Candidate) -> bool {
+        let file = &main.entry.file;
+        let folder = path.ancestors().nth(file.components().count());
+        let is_same_build = |(own, other)| build::is_same_recipe(own, other);
+        // The judge runs an interpreted candidate from a folder of this name.
+        let is_judged =
+            self.is_interpreted && folder.is_some_and(|name| name.ends_with("candidate"));
+        path.ends_with(file)
+            && (is_judged || self.build.as_deref().zip(folder).is_some_and(is_same_build))
+    }
+
+    /// The folders that hold the sources, which a profiler copies into its report.
+    pub(super) fn folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.build.iter().chain(&self.roots).cloned()
+    }
+}
+
+impl fmt::Display for SourceLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_become_the_callers_names() {
+        let places = Places {
+            main: Some(Candidate::of_one_file(
+                "mine.cu",
+                "cuda",
+                "kernel.cu",
+                "one\n  two\n".to_owned(),
+            )),
+            is_interpreted: false,
+            build: Some("/cache/builds/ab".into()),
+            roots: vec!["/project".into()],
+            toolkit: Some("/project/cuda".into()),
+        };
+        let name = |path| {
+            let line = places.line(path, 2, None);
+            format!("{line} {:?} {}", line.text, line.is_foreign)
+        };
+        assert_eq!(
+            name("/cache/builds/ab/kernel.cu"),
+            "mine.cu:2 Some(\"two\") false"
+        );
+        assert_eq!(name("/project/a/kernel.cu"), "a/kernel.cu:2 None false");
+        assert_eq!(
+            name("/cache/builds/ab/frozen/project/b.cuh"),
+            "b.cuh:2 None false"
+        );
+        assert_eq!(
+            name("/project/cuda/bin/../include/mma.h"),
+            "mma.h:2 None true"
+        );
+
+        let main = Some(Candidate::of_one_file(
+            "mine.py",
+            "python",
+            "kernel.py",
+            "one".to_owned(),
+        ));
+        let line = Places {
+            main,
+            is_interpreted: true,
+            ..places
+        }
+        .line("/jobs/a/candidate/kernel.py", 1, None);
+        assert_eq!(line.text.as_deref(), Some("one"));
+    }
+}

@@ -1,0 +1,85 @@
+//! The arguments that say which code to build, shared by the tools that compile.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::Deserialize;
+
+use crate::candidate::{Candidate, Options};
+use crate::error::{Error, Result};
+use crate::language::{Code, SPELLINGS};
+use crate::registry::Registry;
+use crate::tools::App;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct CodeArguments {
+    /// A lane from list_kernels. Give one of `name`, `source` and `path`.
+    name: Option<String>,
+    /// The text of a CUDA C++, HIP or Python file.
+    source: Option<String>,
+    /// A CUDA C++, HIP or Python file in the workspace, or a Python solution's JSON.
+    path: Option<String>,
+    /// The language of the code. By default it is told from the code.
+    language: Option<Spelling>,
+    /// Macros, each `NAME=VALUE`. They override a lane's own, or Python's module-level constants.
+    defines: Vec<String>,
+    /// Header folders in the workspace.
+    include_dirs: Vec<String>,
+    /// nvcc flags from an allow-list, such as `--use_fast_math`, `-maxrregcount=64` or `-std=c++20`.
+    /// HIP gets their equivalents.
+    flags: Vec<String>,
+}
+
+/// A value of `language`. Arguments are held to the schema before they get here.
+#[derive(Deserialize)]
+pub struct Spelling(pub String);
+
+impl JsonSchema for Spelling {
+    fn schema_name() -> Cow<'static, str> {
+        "Language".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "enum": SPELLINGS.concat()})
+    }
+}
+
+impl CodeArguments {
+    /// `arch` may show the language, unless the caller names one or the code is interpreted.
+    pub fn resolve<'a>(
+        &self,
+        arch: Option<&str>,
+        app: &App,
+        registry: &'a Registry,
+    ) -> Result<Code<'a>> {
+        let languages = &app.languages;
+        let read = |told| match (&self.name, &self.source, &self.path) {
+            (None, Some(source), None) => languages.read_text("source", source, told),
+            (None, None, Some(path)) => languages.read_workspace(path, told),
+            _ => Err(Error::bad_input(
+                "give exactly one of `name`, `source` and `path`",
+            )),
+        };
+        let options = || {
+            let options = Options::new(&self.defines, &self.include_dirs, &self.flags, &app.config);
+            options.map(|own| Options {
+                arch: arch.map(str::to_owned),
+                ..own
+            })
+        };
+        if let (Some(name), None, None) = (&self.name, &self.source, &self.path) {
+            return Ok(Code::Lane(registry.lane(name)?, options()?));
+        }
+        let told = self.language.as_ref().map(|own| languages.spelled(&own.0));
+        let mut candidate = read(told)?;
+        let implied = arch.and_then(|arch| languages.all().find(|own| own.recognizes_arch(arch)));
+        if implied.is_some() && told.is_none() && !languages.of(&candidate).about().is_interpreted {
+            candidate = read(implied)?;
+        }
+        Ok(Code::Candidate(Candidate {
+            options: options()?,
+            ..candidate
+        }))
+    }
+}

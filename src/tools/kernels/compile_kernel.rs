@@ -1,0 +1,157 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::code::CodeArguments;
+use crate::error::Result;
+use crate::language::{Diagnostic, KernelResources, Product, Severity};
+use crate::registry::Registry;
+use crate::task::Task;
+use crate::tools::{App, Effect, Tool};
+use crate::{markdown, text};
+
+pub struct CompileKernel;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Request {
+    #[serde(flatten)]
+    code: CodeArguments,
+    /// The target, such as `sm_90a` or `sm_80`. Default: a lane's own, else the attached GPU's,
+    /// else `sm_90a`. For HIP, such as `gfx90a` or `gfx928`; with no card, `gfx906`.
+    arch: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Reply {
+    ok: bool,
+    cached: bool,
+    name: String,
+    #[serde(skip)]
+    is_interpreted: bool,
+    #[serde(skip)]
+    advice: &'static str,
+    diagnostics: Vec<Diagnostic>,
+    kernels: Vec<KernelResources>,
+    command: Vec<String>,
+    /// All that the compiler printed.
+    output: String,
+}
+
+impl Tool for CompileKernel {
+    const NAME: &str = "compile_kernel";
+    const DESCRIPTION: &str = "Compile CUDA source, a file or a lane with nvcc; no GPU is needed. \
+        Returns errors and warnings with line numbers, each kernel's registers, static shared memory \
+        and spills, and ptxas's performance notes (serialized wgmma, ignored setmaxnreg) as \
+        warnings. HIP goes to hipcc, and a gfx `arch` implies it: the reply then has VGPRs, SGPRs, \
+        LDS and spills. Builds are cached. Of Python it checks only the syntax, since Triton compiles at \
+        the first launch.";
+    const EFFECT: Effect = Effect::Executes;
+    const POSITIONAL: &[&str] = &["name"];
+    type Request = Request;
+    type Reply = Reply;
+
+    fn run(app: &App, request: Request, task: &Task) -> Result<Reply> {
+        let registry = Registry::load(&app.config)?;
+        let code = request
+            .code
+            .resolve(request.arch.as_deref(), app, &registry)?;
+        let (build, language) = (
+            app.builder.compile_code(&code, Product::Object, task)?,
+            app.languages.of_code(&code),
+        );
+        Ok(Reply {
+            ok: build.ok,
+            cached: build.cached,
+            name: code.name().to_owned(),
+            is_interpreted: language.about().is_interpreted,
+            advice: language.advise(&build.kernels, &build.diagnostics),
+            diagnostics: build.diagnostics,
+            kernels: build.kernels,
+            command: build.command,
+            output: build.output,
+        })
+    }
+
+    fn needs_gpu(_: &Request) -> bool {
+        false
+    }
+
+    fn markdown(reply: &Reply, budget: usize) -> String {
+        let name = &reply.name;
+        if !reply.ok {
+            return format!(
+                "compile error in {name}\n{}",
+                failure(&reply.diagnostics, budget)
+            );
+        }
+        if reply.is_interpreted {
+            return format!("ok: {name} {}", reply.advice);
+        }
+        let mut out = format!(
+            "ok: {name} compiled{}\n",
+            if reply.cached { " (cached)" } else { "" }
+        );
+        out += &diagnostics(&reply.diagnostics, budget / 2);
+        if let Some(first) = reply.kernels.first() {
+            let headings = first.columns.iter().map(|(heading, _)| *heading);
+            out += &format!(
+                "\n{}",
+                markdown::header(&Vec::from_iter(
+                    ["kernel", "target"].into_iter().chain(headings)
+                ))
+            );
+        }
+        let rows = reply.kernels.iter().map(row);
+        let shown = markdown::push_fitting(&mut out, rows, budget);
+        if shown < reply.kernels.len() {
+            out += &format!(
+                "\n{} more kernels with format=json.\n",
+                reply.kernels.len() - shown
+            );
+        }
+        out + "\n" + reply.advice
+    }
+
+    fn failed(reply: &Reply) -> bool {
+        !reply.ok
+    }
+}
+
+fn row(kernel: &KernelResources) -> String {
+    let mut cells = vec![
+        format!("`{}`", text::clip(&kernel.name, 160)),
+        kernel.arch.clone(),
+    ];
+    cells.extend(kernel.columns.iter().map(|(_, figure)| figure.to_string()));
+    markdown::row(&cells)
+}
+
+/// What follows the first line of any reply whose code did not compile.
+pub fn failure(all: &[Diagnostic], budget: usize) -> String {
+    let errors = all
+        .iter()
+        .filter(|diagnostic| diagnostic.severity == Severity::Error)
+        .count();
+    let advice = if errors > 1 {
+        "fix the first error, which often causes the rest"
+    } else {
+        "fix the error"
+    };
+    format!(
+        "{}\nNext: {advice}, and call again",
+        diagnostics(all, budget)
+    )
+}
+
+pub fn diagnostics(all: &[Diagnostic], budget: usize) -> String {
+    if all.is_empty() {
+        return String::new();
+    }
+    let mut lines = String::new();
+    let entries = all
+        .iter()
+        .map(|diagnostic| text::clip(&diagnostic.to_string(), 1200) + "\n");
+    let shown = markdown::push_fitting(&mut lines, entries, budget);
+    let rest =
+        (shown < all.len()).then(|| format!("{} more with format=json.\n", all.len() - shown));
+    markdown::fence("", &lines) + &rest.unwrap_or_default()
+}

@@ -1,0 +1,252 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::compile_kernel;
+use super::subject::{self, Subject, SubjectArguments};
+use crate::config::Seconds;
+use crate::error::Result;
+use crate::judge::{self, Cause, Comparison, Evaluation, Timing, Verdict};
+use crate::markdown::{self, figure};
+use crate::registry::Registry;
+use crate::task::Task;
+use crate::text::{self, word};
+use crate::tools::{App, Effect, Tool, arguments};
+
+/// From this share of the roofline on, little is left to gain.
+const NEAR_THE_ROOF: f64 = 0.8;
+
+pub struct EvaluateKernel;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Request {
+    #[serde(flatten)]
+    subject: SubjectArguments,
+    /// What to compare with: a lane, a file in the workspace, or a `run_id`. Default: the
+    /// problem's baseline.
+    baseline: Option<String>,
+    /// Seconds for all checking and timing, not counting the compile or the wait for the GPU.
+    /// Default 60.
+    timeout_s: Option<f64>,
+    /// What you changed, to keep with the run in the history.
+    note: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Reply {
+    #[serde(flatten)]
+    evaluation: Evaluation,
+    /// Pages about this problem.
+    pages: Vec<String>,
+}
+
+impl Tool for EvaluateKernel {
+    const NAME: &str = "evaluate_kernel";
+    const DESCRIPTION: &str = "Judge your kernel: compile it, check it against the problem's \
+        reference on fresh data at every shape, and time it against a baseline with a cold L2. The \
+        verdict is passed, incorrect, compile_error, runtime_error, timeout or invalid_problem; a \
+        failure says where and in what pattern, and a pass says faster, slower or same. CUDA \
+        exports `extern \"C\" void run(inputs, outputs, int64_t axes, cudaStream_t stream)`, does its \
+        own launches, and may use CUB, cuBLAS and the driver API. Triton or PyTorch defines \
+        `run(*inputs, *outputs)`, or a `run` that returns the outputs, or KernelBench's `ModelNew`. \
+        list_kernels with `problem` gives the signature and starter code. To state a problem in the \
+        call, give PyTorch code with `run` and `get_inputs()` as `reference`. Every run is kept in \
+        the history. For HIP, use run_kernel.";
+    const EFFECT: Effect = Effect::Executes;
+    const POSITIONAL: &[&str] = &["name"];
+    type Request = Request;
+    type Reply = Reply;
+
+    fn run(app: &App, request: Request, task: &Task) -> Result<Reply> {
+        let config = &app.config;
+        let timeout = Seconds::or_default("timeout_s", request.timeout_s, config.limits.run_s)?;
+        let note = request.note.as_deref();
+        arguments::check_query("note", note.unwrap_or_default(), config.limits.query_bytes)?;
+        let registry = Registry::load(&app.config)?;
+        let baseline = request
+            .baseline
+            .map(|given| subject::baseline(&given, app, &registry, task))
+            .transpose()?;
+        let Subject {
+            problem,
+            workloads,
+            candidate,
+        } = request.subject.resolve(app, &registry, task)?;
+        let judged = judge::Request {
+            problem: &problem,
+            workloads: &workloads,
+            candidate: &candidate,
+            baseline: baseline.as_ref(),
+            timeout,
+            note,
+        };
+        Ok(Reply {
+            evaluation: app.judge.evaluate(&judged, task)?,
+            pages: problem.definition.pages,
+        })
+    }
+
+    fn markdown(reply: &Reply, budget: usize) -> String {
+        let run = &reply.evaluation;
+        let mut out = match (run.verdict, run.workloads.last()) {
+            (Verdict::Passed, Some(last)) => passed(run, last, budget),
+            (Verdict::CompileError, _) if !run.diagnostics.is_empty() => {
+                format!(
+                    "compile_error\n{}",
+                    compile_kernel::diagnostics(&run.diagnostics, budget - markdown::FOOTER_BYTES)
+                )
+            }
+            _ => failed(run),
+        };
+        out.extend(
+            run.warning
+                .iter()
+                .map(|warning| format!("Warning: {warning}.\n")),
+        );
+        out += &markdown::sandbox_warning(&run.sandbox_gaps);
+        out + &format!("\nRecorded as {}. Next: {}", run.run_id, next(reply))
+    }
+
+    fn failed(reply: &Reply) -> bool {
+        reply.evaluation.verdict != Verdict::Passed
+    }
+}
+
+fn passed(run: &Evaluation, last: &Timing, budget: usize) -> String {
+    let relation = match last.comparison {
+        Comparison::Faster => "faster than",
+        Comparison::Slower => "slower than",
+        Comparison::Same => "the same as",
+    };
+    let mut out = format!(
+        "passed: {} us at {}, {relation} {} ({}x). Right at {}:\n\n",
+        figure(last.time_us),
+        last.shape,
+        run.baseline,
+        figure(last.speedup),
+        markdown::count(run.workloads.len(), "shape"),
+    );
+    out += &markdown::header(&[
+        "shape",
+        "us",
+        "baseline us",
+        "speed-up (interval)",
+        "comparison",
+        "rate",
+        "of roofline",
+    ]);
+    let shown = markdown::push_fitting(&mut out, run.workloads.iter().map(row), budget / 2);
+    if shown < run.workloads.len() {
+        out += &format!(
+            "\n{} more shapes with format=json.\n",
+            run.workloads.len() - shown
+        );
+    }
+
+    let method = match run.timing_method {
+        Some("cupti") => "CUPTI spans over all streams",
+        _ => "CUDA events round a device-wide join, which adds some microseconds to both sides",
+    };
+    let clocks = last.clocks.as_ref().map(|clocks| {
+        let throttled = match clocks.throttled_by.as_slice() {
+            [] => "not throttled".to_owned(),
+            causes => format!("throttled by {}", causes.join(" and ")),
+        };
+        format!(
+            " at {}-{} MHz, {throttled}",
+            clocks.sm_mhz_min, clocks.sm_mhz_max
+        )
+    });
+    let device = run.device.as_deref().unwrap_or_default();
+    out += &format!(
+        "\nMedians of {method}, cold L2, on the {device}{}.\n",
+        clocks.unwrap_or_default()
+    );
+    if !run.launched.is_empty() {
+        let names: Vec<String> = run.launched.iter().map(|name| text::quote(name)).collect();
+        out += &format!("Ran: {}\n", text::clip(&names.join(", "), 600));
+    }
+    out + &compile_kernel::diagnostics(&run.diagnostics, budget / 4)
+}
+
+fn row(timing: &Timing) -> String {
+    let [low, high] = timing.speedup_interval.map(figure);
+    let share = timing.roofline_share.zip(timing.bound);
+    markdown::row(&[
+        timing.shape.clone(),
+        figure(timing.time_us),
+        figure(timing.baseline_us),
+        format!("{}x ({low}-{high})", figure(timing.speedup)),
+        word(timing.comparison),
+        markdown::rate(timing.tflops, Some(timing.gbps)),
+        share
+            .map(|(share, bound)| format!("{:.0}% ({})", 100.0 * share, word(bound)))
+            .unwrap_or_default(),
+    ])
+}
+
+fn failed(run: &Evaluation) -> String {
+    let mut out = format!("{}: {}\n", word(run.verdict), run.reason);
+    out.extend(
+        run.failure
+            .iter()
+            .filter_map(|failure| Some(format!("{}\n", failure.hint.as_ref()?))),
+    );
+    if !run.workloads.is_empty() {
+        let shapes: Vec<&str> = run
+            .workloads
+            .iter()
+            .map(|timing| timing.shape.as_str())
+            .collect();
+        out += &format!(
+            "It passed before that at {}.\n",
+            text::clip(&shapes.join("; "), 600)
+        );
+    }
+    if !run.output.trim().is_empty() {
+        out += &format!(
+            "It printed:\n{}",
+            markdown::fence("", &text::head_and_tail(&run.output, 1500))
+        );
+    }
+    out
+}
+
+fn next(reply: &Reply) -> String {
+    let run = &reply.evaluation;
+    let again = format!(
+        "evaluate_kernel your next version with baseline={}",
+        run.run_id
+    );
+    let share = run
+        .workloads
+        .last()
+        .and_then(|last| last.roofline_share)
+        .unwrap_or(0.0);
+    match (run.verdict, run.cause, reply.pages.first()) {
+        (Verdict::Passed, ..) if run.kernels.iter().any(|kernel| kernel.spill_bytes > 0) => {
+            "get_page skill-register-pressure, since a kernel spills".to_owned()
+        }
+        (Verdict::Passed, _, page) if share < NEAR_THE_ROOF => {
+            let page = page
+                .map(|page| format!(" or get_page {page},"))
+                .unwrap_or_default();
+            format!("profile_kernel run_id={},{page} then {again}", run.run_id)
+        }
+        (Verdict::Passed, ..) => again,
+        (Verdict::Incorrect, Some(Cause::Tail), _) => {
+            "get_page skill-vectorized-access, section \"Tails\"".to_owned()
+        }
+        (Verdict::Incorrect, ..) => "mend it, and call again".to_owned(),
+        (Verdict::CompileError, ..) => {
+            "fix the first error; list_kernels with `problem` shows the signature".to_owned()
+        }
+        (Verdict::Timeout, ..) => {
+            "query symptom=hang, or give smaller `shapes` or a longer `timeout_s`".to_owned()
+        }
+        (Verdict::InvalidProblem, ..) => "mend the problem or its shapes".to_owned(),
+        (_, Some(Cause::BadAddress), _) => {
+            format!("profile_kernel run_id={} mode=memcheck", run.run_id)
+        }
+        _ => "query the error's text".to_owned(),
+    }
+}

@@ -1,0 +1,349 @@
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::code::Spelling;
+use crate::error::{Error, Result};
+use crate::language::Language;
+use crate::problem::{self, Problem};
+use crate::registry::{Lane, Registry};
+use crate::task::Task;
+use crate::tools::excerpt::Excerpt;
+use crate::tools::{App, Tool};
+use crate::{build, files, markdown};
+
+pub struct ListKernels;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Request {
+    /// Show this lane's commands and source.
+    name: Option<String>,
+    /// Only lanes with this tag, such as `bf16`, `hopper` or `control`.
+    tag: Option<String>,
+    /// Show this problem's signature, shapes and starter code, and its lanes. Such as `gemm_bf16`,
+    /// or any that evaluate_kernel takes.
+    problem: Option<String>,
+    /// As for evaluate_kernel, to get starter code for a problem of your own.
+    reference: Option<String>,
+    /// The language of the starter code. Default `cuda`.
+    language: Option<Spelling>,
+    /// With `name`: read this header of the lane instead of its main source.
+    file: Option<String>,
+    /// With `name`: the first line of source to show. Default 1.
+    start_line: Option<usize>,
+    /// How many lanes to skip. Default 0.
+    offset: usize,
+}
+
+#[derive(Serialize)]
+pub struct Reply {
+    total: usize,
+    offset: usize,
+    lanes: Vec<Summary>,
+    problems: Vec<Statement>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<Source>,
+}
+
+#[derive(Serialize)]
+struct Summary {
+    name: String,
+    description: String,
+    tags: Vec<String>,
+    source: String,
+    problem: Option<String>,
+    arch: Option<String>,
+    defines: Vec<String>,
+    runnable: bool,
+    compile_cmd: String,
+    run_cmd: String,
+}
+
+#[derive(Serialize)]
+struct Statement {
+    name: String,
+    description: String,
+    signature: String,
+    #[serde(skip)]
+    fence: &'static str,
+    baseline: String,
+    shapes: Vec<String>,
+    lanes: Vec<String>,
+    /// The definition's keys and constraints that have no effect.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    ignored: Vec<String>,
+    /// Only for a problem that was asked for by name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    starter: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Source {
+    path: String,
+    #[serde(flatten)]
+    excerpt: Excerpt,
+    /// Every file of the lane, any of which `file` can name.
+    files: Vec<String>,
+    #[serde(skip)]
+    fence: &'static str,
+    #[serde(skip)]
+    can_be_judged: bool,
+}
+
+impl Tool for ListKernels {
+    const NAME: &str = "list_kernels";
+    const DESCRIPTION: &str = "List the problems that evaluate_kernel can judge, and the lanes: \
+        ready-made kernels to run, benchmark and learn from. With `problem`, get its signature and \
+        starter code; with `name`, read one lane's source.";
+    const POSITIONAL: &[&str] = &["name"];
+    type Request = Request;
+    type Reply = Reply;
+
+    fn run(app: &App, request: Request, task: &Task) -> Result<Reply> {
+        let registry = Registry::load(&app.config)?;
+        let named = request
+            .name
+            .as_ref()
+            .map(|name| registry.lane(name))
+            .transpose()?;
+        let mut lanes = match (named, &request.tag) {
+            (Some(lane), _) => vec![lane],
+            (None, Some(tag)) => registry.tagged(std::slice::from_ref(tag))?,
+            (None, None) => registry.lanes().collect(),
+        };
+        let is_stated = request.problem.is_some() || request.reference.is_some();
+        let problems = if is_stated {
+            let statement = problem::Statement {
+                problem: request.problem.clone(),
+                reference: request.reference.clone(),
+                shapes: Vec::new(),
+            };
+            let language = app
+                .languages
+                .spelled(request.language.as_ref().map_or("", |own| &own.0));
+            vec![Statement::of(
+                &app.problems().read(&statement, task)?,
+                &registry,
+                language,
+                true,
+            )?]
+        } else {
+            let bundled = |name| problem::bundled(name, &app.languages, &app.config);
+            let state =
+                |name| Statement::of(&bundled(name)?, &registry, &*app.languages.cuda, false);
+            problem::bundled_names()
+                .into_iter()
+                .map(state)
+                .collect::<Result<_>>()?
+        };
+        if is_stated {
+            lanes.retain(|lane| problems[0].lanes.contains(&lane.name));
+        }
+        Ok(Reply {
+            total: lanes.len(),
+            offset: request.offset,
+            lanes: lanes
+                .into_iter()
+                .skip(request.offset)
+                .map(Summary::of)
+                .collect(),
+            problems,
+            source: named
+                .map(|lane| Source::of(app, lane, &request))
+                .transpose()?,
+        })
+    }
+
+    fn markdown(reply: &Reply, budget: usize) -> String {
+        if let (Some(source), [lane]) = (&reply.source, reply.lanes.as_slice()) {
+            return source.markdown(lane);
+        }
+        if let [
+            problem @ Statement {
+                starter: Some(starter),
+                ..
+            },
+        ] = reply.problems.as_slice()
+        {
+            return problem.markdown(starter);
+        }
+        let problems: Vec<&str> = reply
+            .problems
+            .iter()
+            .map(|problem| problem.name.as_str())
+            .collect();
+        let mut out = format!(
+            "{}. Problems: {}.\n\n",
+            markdown::count(reply.total, "lane"),
+            problems.join(", ")
+        );
+        let tags: BTreeSet<&str> = reply
+            .lanes
+            .iter()
+            .flat_map(|lane| &lane.tags)
+            .map(String::as_str)
+            .collect();
+        out += &format!("Tags: {}.\n\n", Vec::from_iter(tags).join(", "));
+        // In the whole list, the name of a probe or a wave64 lane says enough.
+        let is_brief = |lane: &Summary| {
+            lane.tags
+                .iter()
+                .any(|tag| tag == "probe" || tag == "wave64")
+        };
+        let brief = !reply.lanes.iter().all(is_brief);
+        let entries = reply.lanes.iter().map(|lane| {
+            if brief && is_brief(lane) {
+                return format!("- {}\n", lane.name);
+            }
+            let compile_only =
+                (!lane.runnable && lane.problem.is_none()).then(|| "compile-only".to_owned());
+            let facts = [&lane.problem, &lane.arch, &compile_only]
+                .into_iter()
+                .flatten();
+            let facts: Vec<&str> = facts.map(String::as_str).collect();
+            format!(
+                "- **{}** ({}): {}\n",
+                lane.name,
+                facts.join(", "),
+                lane.description
+            )
+        });
+        let shown = markdown::push_fitting(&mut out, entries, budget);
+        out + &markdown::more(reply.offset, shown, reply.total)
+            + "\nNext: list_kernels with `problem` for starter code, or with `name` to read a lane"
+    }
+}
+
+impl Statement {
+    fn of(
+        problem: &Problem,
+        registry: &Registry,
+        language: &dyn Language,
+        with_starter: bool,
+    ) -> Result<Self> {
+        let (signature, starter) = problem.starter(language)?;
+        let lanes = registry
+            .lanes()
+            .filter(|lane| lane.problem.as_deref() == Some(problem.name()));
+        Ok(Self {
+            name: problem.name().to_owned(),
+            description: problem.definition.description.clone().unwrap_or_default(),
+            signature,
+            fence: language.about().fence,
+            baseline: problem.baseline.code.name.clone(),
+            shapes: problem.own_shapes()?,
+            lanes: lanes.map(|lane| lane.name.clone()).collect(),
+            ignored: problem.definition.ignored.clone(),
+            starter: with_starter.then_some(starter),
+        })
+    }
+
+    fn markdown(&self, starter: &str) -> String {
+        let language = self.fence;
+        let mut out = format!(
+            "**{}**: {}\n{}",
+            self.name,
+            crate::text::one_line(&self.description),
+            markdown::fence(language, &self.signature)
+        );
+        out += "Tensors are dense, row-major and 256-byte aligned, and move between calls. Outputs start as garbage.\n";
+        out += &format!(
+            "Baseline: {}. Shapes: {}.\n",
+            self.baseline,
+            match self.shapes.is_empty() {
+                true => "none of its own, so give `shapes`".to_owned(),
+                false => self.shapes.join("; "),
+            }
+        );
+        if !self.ignored.is_empty() {
+            out += &format!("Ignored: {}.\n", self.ignored.join("; "));
+        }
+        if !self.lanes.is_empty() {
+            out += &format!("Lanes: {}.\n", self.lanes.join(", "));
+        }
+        out + &format!(
+            "\nStarter code:\n{}\nNext: evaluate_kernel with this `problem`, and the code as `source`",
+            markdown::fence(language, starter)
+        )
+    }
+}
+
+impl Summary {
+    fn of(lane: &Lane) -> Self {
+        Self {
+            name: lane.name.clone(),
+            description: lane.description.clone(),
+            tags: lane.tags.clone(),
+            source: lane.source.clone(),
+            problem: lane.problem.clone(),
+            arch: lane.arch.clone(),
+            defines: lane.defines.clone(),
+            runnable: lane.is_runnable(),
+            compile_cmd: lane.compile_cmd.clone(),
+            run_cmd: lane.run_cmd.clone(),
+        }
+    }
+}
+
+impl Source {
+    fn of(app: &App, lane: &Lane, request: &Request) -> Result<Self> {
+        let files = build::lane::files(lane, &app.config)?;
+        let path = match &request.file {
+            None => &lane.source,
+            Some(wanted) => (files
+                .iter()
+                .find(|file| std::path::Path::new(file).ends_with(wanted)))
+            .ok_or_else(|| Error::unknown("file", wanted, &files).context(&lane.name))?,
+        };
+        let (limits, about) = (&app.config.limits, app.languages.of_lane(lane).about());
+        let full = lane.file(path, &app.config)?;
+        let content = files::read_code(&full, limits.source_bytes, "source_bytes")?;
+        Ok(Self {
+            path: path.clone(),
+            excerpt: Excerpt::of(&content, request.start_line, None, limits.reply_bytes)?,
+            files,
+            fence: about.fence,
+            can_be_judged: about.not_judged.is_none(),
+        })
+    }
+
+    fn markdown(&self, lane: &Summary) -> String {
+        let Excerpt {
+            start_line,
+            end_line,
+            total_lines,
+            ..
+        } = self.excerpt;
+        let names: Vec<&str> = self
+            .files
+            .iter()
+            .filter_map(|file| file.rsplit('/').next())
+            .collect();
+        let mut out = format!("**{}**: {}\n", lane.name, lane.description);
+        let commands = format!("{}\n{}", lane.compile_cmd, lane.run_cmd);
+        if !commands.trim().is_empty() {
+            out += &markdown::fence("", &commands);
+        }
+        out += &format!(
+            "Files, to read with `file`: {}\n\n",
+            crate::text::clip(&names.join(", "), 500)
+        );
+        out += &format!(
+            "{}, lines {start_line}-{end_line} of {total_lines}:\n",
+            self.path
+        );
+        out += &markdown::fence(self.fence, &self.excerpt.text);
+        out + &match self.excerpt.next_line {
+            Some(line) => format!("\nThere is more. Next: repeat with start_line={line}"),
+            None if !self.can_be_judged => format!(
+                "\nNext: compile_kernel name={} with a gfx `arch`; on such a card, run_kernel",
+                lane.name
+            ),
+            None if lane.problem.is_some() => format!("\nNext: evaluate_kernel name={}", lane.name),
+            None if lane.runnable => format!("\nNext: run_kernel name={}", lane.name),
+            None => format!("\nNext: compile_kernel name={}", lane.name),
+        }
+    }
+}

@@ -1,0 +1,162 @@
+mod render;
+#[cfg(test)]
+mod tests;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::subject::SubjectArguments;
+use crate::config::Seconds;
+use crate::error::{Error, Result};
+use crate::history::History;
+use crate::language::Code;
+use crate::profile::collect::{Collector, KernelFilter};
+use crate::profile::diagnose::{self, Diagnosis, Status};
+use crate::profile::{Mode, Target};
+use crate::registry::Registry;
+use crate::task::Task;
+use crate::tools::{App, Effect, Tool};
+
+pub struct ProfileKernel;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Request {
+    #[serde(flatten)]
+    subject: SubjectArguments,
+    /// An earlier run, in place of the code and the problem.
+    run_id: Option<String>,
+    /// `ncu` (default), `sass`, `memcheck` or `racecheck`.
+    mode: Option<Mode>,
+    /// Only the kernels with this text in their names.
+    kernel: Option<String>,
+    /// Arguments for a program with its own `main`, in place of a lane's own.
+    #[serde(default)]
+    args: Vec<String>,
+    /// For `sass`: the first instruction of the listing to show. Default 0.
+    offset: Option<usize>,
+    /// Seconds for each run on the GPU, not counting the compile or the wait. Default 60.
+    timeout_s: Option<f64>,
+}
+
+impl Tool for ProfileKernel {
+    const NAME: &str = "profile_kernel";
+    const DESCRIPTION: &str = "Find out why a kernel is slow or wrong. Give a candidate with its \
+        `problem`, a lane, a `run_id`, or a program with its own `main`. Mode `ncu` gives the time by \
+        kernel, the bound (memory, compute, latency or launch) and up to five ranked findings, each \
+        with its metrics, source lines and pages to read; it profiles one shape, the first given or \
+        else the problem's largest. `sass` needs no GPU: the instruction mix, access widths, tensor \
+        instructions, local memory and a paged listing. `memcheck` finds bad accesses and `racecheck` \
+        missing barriers, with their lines. Where counters are denied or a tool is missing, the reply \
+        says so and gives the static analysis and the timing.";
+    const EFFECT: Effect = Effect::Executes;
+    const POSITIONAL: &[&str] = &["name", "args"];
+    type Request = Request;
+    type Reply = Diagnosis;
+
+    fn run(app: &App, request: Request, task: &Task) -> Result<Diagnosis> {
+        let timeout = Seconds::or_default("timeout_s", request.timeout_s, app.config.limits.run_s)?;
+        let filter = KernelFilter::new(request.kernel.as_deref())?;
+        let mode = request.mode.unwrap_or_default();
+        let registry = Registry::load(&app.config)?;
+        let (target, offset) = (
+            request.target(mode, app, &registry, task)?,
+            request.offset.unwrap_or(0),
+        );
+        let collector = Collector {
+            programs: app.programs(),
+            builder: &app.builder,
+            judge: &app.judge,
+            task,
+        };
+        diagnose::diagnose(
+            diagnose::Request {
+                target,
+                mode,
+                filter,
+                offset,
+                timeout,
+            },
+            &collector,
+        )
+    }
+
+    fn needs_gpu(request: &Request) -> bool {
+        request.mode != Some(Mode::Sass)
+    }
+
+    fn markdown(reply: &Diagnosis, budget: usize) -> String {
+        render::markdown(reply, budget)
+    }
+
+    fn failed(reply: &Diagnosis) -> bool {
+        reply.status != Status::Ok
+    }
+}
+
+impl Request {
+    fn target<'a>(
+        &self,
+        mode: Mode,
+        app: &App,
+        registry: &'a Registry,
+        task: &Task,
+    ) -> Result<Target<'a>> {
+        let (arguments, args, has_shapes) = (
+            &self.subject,
+            self.args.clone(),
+            !self.subject.shapes.is_empty(),
+        );
+        crate::run::check_args(&args)?;
+        let names_problem = arguments.problem.is_some() || arguments.reference.is_some();
+        if !args.is_empty() && (names_problem || self.run_id.is_some() || has_shapes) {
+            return Err(Error::bad_input(
+                "`args` go to a program with its own `main`, and `problem`, `shapes` and `run_id` describe a candidate: give one or the other",
+            ));
+        }
+        let code = arguments.code.resolve(None, app, registry);
+        if let Some(run_id) = &self.run_id {
+            if code.is_ok() || names_problem {
+                return Err(Error::bad_input(
+                    "`run_id` stands for the code and the problem: give it without them",
+                ));
+            }
+            let mut stored = History::open(&app.config)?.run(run_id)?;
+            if has_shapes {
+                stored.statement.shapes.clone_from(&arguments.shapes);
+            }
+            let problem = app.problems().read(&stored.statement, task)?;
+            let workloads = problem.stated_workloads()?;
+            return Ok(Target::of_candidate(
+                stored.candidate,
+                problem,
+                workloads,
+                mode,
+                has_shapes,
+            ));
+        }
+        let code = code?;
+        app.languages.of_code(&code).check_judged(code.name())?;
+        let has_own = matches!(&code, Code::Lane(lane, _) if lane.problem.is_some());
+        if names_problem || has_shapes || (has_own && args.is_empty()) {
+            let own = arguments.resolve(app, registry, task)?;
+            return Ok(Target::of_candidate(
+                own.candidate,
+                own.problem,
+                own.workloads,
+                mode,
+                has_shapes,
+            ));
+        }
+        // With no card at all there is still the static analysis.
+        if let Code::Lane(lane, _) = code
+            && mode != Mode::Sass
+            && let Ok(Some(why)) = app.programs().obstacle(lane, task)
+        {
+            let name = &lane.name;
+            return Err(Error::bad_input(format!(
+                "lane {name} cannot run here: {why}. Mode sass needs no run."
+            )));
+        }
+        Ok(Target::Program { code, args })
+    }
+}

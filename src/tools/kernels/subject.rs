@@ -1,0 +1,79 @@
+//! The arguments that say what to judge, shared by the tools that take a problem.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::code::CodeArguments;
+use crate::candidate::{Candidate, Options};
+use crate::error::Result;
+use crate::history::{self, History};
+use crate::language::Code;
+use crate::problem::{Problem, Statement, Workload};
+use crate::registry::Registry;
+use crate::task::Task;
+use crate::tools::App;
+
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct SubjectArguments {
+    #[serde(flatten)]
+    pub code: CodeArguments,
+    /// A problem from list_kernels, such as `gemm_bf16`; a path in the workspace (a SOL-ExecBench or
+    /// FlashInfer definition or folder, a KernelBench file); or JSON: {"name":"relu","axes":{"n":
+    /// {"type":"var"}},"inputs":{"x":{"shape":["n"],"dtype":"float32"}},"outputs":{"y":{"shape":["n"],
+    /// "dtype":"float32"}}}. Default: a lane's own.
+    pub problem: Option<String>,
+    /// For your own problem: PyTorch code with a `run(*inputs)` that returns the outputs, or CUDA
+    /// with the same `run`, best computed in double. PyTorch code that also has `get_inputs()`
+    /// needs no `problem`.
+    pub reference: Option<String>,
+    /// Shapes such as `rows=300,n=4099`, in place of the problem's own. For a problem with
+    /// `get_inputs()`, any of its module-level sizes.
+    #[serde(default)]
+    pub shapes: Vec<String>,
+}
+
+pub struct Subject {
+    pub problem: Problem,
+    pub workloads: Vec<Workload>,
+    pub candidate: Candidate,
+}
+
+impl SubjectArguments {
+    pub fn resolve(&self, app: &App, registry: &Registry, task: &Task) -> Result<Subject> {
+        let code = self.code.resolve(None, app, registry)?;
+        app.languages.of_code(&code).check_judged(code.name())?;
+        let own = match &code {
+            Code::Lane(lane, _) if self.reference.is_none() => lane.problem.clone(),
+            _ => None,
+        };
+        let statement = Statement {
+            problem: self.problem.clone().or(own),
+            reference: self.reference.clone(),
+            shapes: self.shapes.clone(),
+        };
+        let problem = app.problems().read(&statement, task)?;
+        Ok(Subject {
+            workloads: problem.stated_workloads()?,
+            problem,
+            candidate: app.languages.candidate(code, task)?,
+        })
+    }
+}
+
+/// From a lane's name, a file in the workspace or a `run_id`.
+pub fn baseline(given: &str, app: &App, registry: &Registry, task: &Task) -> Result<Candidate> {
+    let code = match registry.lane(given) {
+        Ok(lane) => Code::Lane(lane, Options::default()),
+        Err(_) if history::is_run_id(given) => {
+            return Ok(History::open(&app.config)?
+                .run(given)?
+                .candidate
+                .named(given));
+        }
+        Err(_) if given.contains(['/', '.']) => {
+            Code::Candidate(app.languages.read_workspace(given, None)?)
+        }
+        Err(unknown) => return Err(unknown.context("`baseline` is a lane, a file or a run_id")),
+    };
+    app.languages.candidate(code, task)
+}
