@@ -10,6 +10,7 @@ use etcetera::BaseStrategy;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use self::CorpusSetting::{Folder, Table};
 pub use self::executor::Slurm;
 pub use self::limits::{Limits, Seconds};
 use crate::error::{Error, Result};
@@ -45,7 +46,7 @@ pub struct Config {
 }
 
 /// A corpus, and where it is.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Mount {
     pub name: String,
     pub folder: PathBuf,
@@ -160,14 +161,12 @@ impl Config {
             ),
             (None, None) => user_folders::temporary().map(|home| (home.join("cache"), home))?,
         };
-        let gpus = if flags.gpus.is_empty() {
-            file.gpus
-        } else {
-            flags.gpus
+        let gpus = match flags.gpus.is_empty() {
+            true => file.gpus,
+            false => flags.gpus,
         };
-        let slurm = file
-            .slurm
-            .if_chosen(flags.executor.or(file.executor).as_deref(), &gpus)?;
+        let executor = flags.executor.or(file.executor);
+        let slurm = file.slurm.if_chosen(executor.as_deref(), &gpus)?;
         let too_wide = user_folders::are_within(&cwd);
         Ok(Self {
             cache,
@@ -259,14 +258,10 @@ impl Settings {
             &mut self.include,
             &mut self.allow_read,
         ];
-        let paths = (single.into_iter().flatten())
-            .chain(lists.into_iter().flatten())
-            .chain(
-                self.corpus
-                    .values_mut()
-                    .map(|(CorpusSetting::Folder(path) | CorpusSetting::Table { path, .. })| path),
-            );
-        for path in paths {
+        let corpora = self.corpus.values_mut();
+        let corpora = corpora.map(|(Folder(path) | Table { path, .. })| path);
+        let paths = (single.into_iter().flatten()).chain(lists.into_iter().flatten());
+        for path in paths.chain(corpora) {
             *path = base.join(user_folders::expand_tilde(path));
         }
         self
@@ -276,15 +271,14 @@ impl Settings {
 impl CorpusSetting {
     fn mount(self, name: String) -> Mount {
         let (folder, local) = match self {
-            Self::Folder(path) => (path, false),
-            Self::Table { path, local } => (path, local),
+            Folder(path) => (path, false),
+            Table { path, local } => (path, local),
         };
         Mount {
             name,
             folder,
             local,
-            commit: None,
-            remembered: false,
+            ..Mount::default()
         }
     }
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use include_dir::{Dir, DirEntry, include_dir};
+use include_dir::{Dir, include_dir};
 
 use crate::error::{IoContext, Result};
 use crate::files::{self, Audience};
@@ -19,19 +19,9 @@ pub const HARDWARE: &str = include_str!("../manifests/hardware.json");
 
 /// The path and contents of every file under `folder` of an embedded tree, sorted by path.
 pub fn files(tree: &'static Dir<'_>, folder: &str) -> Vec<(&'static Path, &'static [u8])> {
-    let mut found = Vec::new();
-    let mut pending = vec![tree];
-    while let Some(dir) = pending.pop() {
-        for entry in dir.entries() {
-            match entry {
-                DirEntry::Dir(dir) => pending.push(dir),
-                DirEntry::File(file) if file.path().starts_with(folder) => {
-                    found.push((file.path(), file.contents()));
-                }
-                DirEntry::File(_) => {}
-            }
-        }
-    }
+    let own = tree.files().map(|file| (file.path(), file.contents()));
+    let mut found = Vec::from_iter(own.filter(|(path, _)| path.starts_with(folder)));
+    found.extend(tree.dirs().flat_map(|below| files(below, folder)));
     found.sort_by_key(|(path, _)| *path);
     found
 }
@@ -55,10 +45,7 @@ pub fn unpack_kernels(cache: &Path) -> Result<PathBuf> {
     if root.is_dir() {
         for (name, bytes) in files(&KERNELS, "") {
             let path = root.join("kernels").join(name);
-            if !path
-                .metadata()
-                .is_ok_and(|found| found.len() == bytes.len() as u64)
-            {
+            if path.metadata().map(|found| found.len()).ok() != Some(bytes.len() as u64) {
                 files::publish(&path, bytes, Audience::Owner)?;
             }
         }

@@ -39,13 +39,10 @@ pub fn read_bytes(path: &Path, max_bytes: usize, limit: &str) -> Result<Vec<u8>>
 
 /// Parses JSON, naming the file, line, column and key of whatever is wrong.
 pub fn parse_json<T: DeserializeOwned>(name: &str, json: &str) -> Result<T> {
+    let fail = |why: &dyn std::fmt::Display| Error::bad_input(format!("{name}: {why}"));
     let mut parser = serde_json::Deserializer::from_str(json);
-    let value = serde_path_to_error::deserialize(&mut parser)
-        .map_err(|error| Error::bad_input(format!("{name}: {error}")))?;
-    parser
-        .end()
-        .map_err(|error| Error::bad_input(format!("{name}: {error}")))?;
-    Ok(value)
+    let value = serde_path_to_error::deserialize(&mut parser).map_err(|why| fail(&why))?;
+    parser.end().map(|()| value).map_err(|why| fail(&why))
 }
 
 /// Who may read a file that we write.
@@ -58,21 +55,16 @@ pub enum Audience {
 
 /// Writes a file of ours, so that a reader sees all of it or none of it.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    let file = staged(path, bytes)?;
-    file.persist(path).map_err(|failed| failed.error).at(path)?;
-    Ok(())
+    replace(path, bytes, None)
 }
 
 /// The same among the user's files. It makes the folders too, and a file keeps its mode.
 pub fn publish(path: &Path, bytes: &[u8], audience: Audience) -> Result<()> {
     let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     make_folders(target.parent().unwrap_or(Path::new("")), audience)?;
-    let file = staged(&target, bytes)?;
     let mode = target.metadata().map(|old| old.permissions());
     let mode = mode.unwrap_or_else(|_| audience.mode(0o666));
-    file.as_file().set_permissions(mode).at(path)?;
-    let kept = file.persist(&target).map_err(|failed| failed.error);
-    kept.map(drop).at(path)
+    replace(&target, bytes, Some(mode))
 }
 
 pub fn make_folders(path: &Path, audience: Audience) -> Result<()> {
@@ -97,11 +89,14 @@ impl Audience {
     }
 }
 
-fn staged(path: &Path, bytes: &[u8]) -> Result<tempfile::NamedTempFile> {
+/// Without a `mode`, only the owner may read the file.
+fn replace(path: &Path, bytes: &[u8], mode: Option<Permissions>) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     let mut file = tempfile::NamedTempFile::new_in(folder).at(folder)?;
     file.write_all(bytes).at(path)?;
-    Ok(file)
+    (mode.map_or(Ok(()), |mode| file.as_file().set_permissions(mode))).at(path)?;
+    let kept = file.persist(path).map_err(|failed| failed.error);
+    kept.map(drop).at(path)
 }
 
 /// Reads a regular file under `root`, which must be canonical, into a buffer that is reused. A
@@ -145,33 +140,22 @@ pub fn remove_folder(path: &Path) -> Result<()> {
 /// The bytes of all files under a folder.
 pub fn folder_bytes(folder: &Path) -> u64 {
     let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
-    entries
-        .filter_map(|entry| entry.metadata().ok())
-        .filter(|file| file.is_file())
-        .map(|file| file.len())
-        .sum()
+    let found = entries.flat_map(|entry| entry.metadata());
+    found.filter(|it| it.is_file()).map(|file| file.len()).sum()
 }
 
 /// Resolves a caller's path, symlinks included, and refuses one that leaves `root`.
 pub fn resolve_within(root: &Path, path: &str, root_name: &str) -> Result<PathBuf> {
     let root = root.canonicalize().at(root)?;
     let joined = root.join(path);
-    let shown = text::quote(path);
+    let (shown, place) = (text::quote(path), format!("{root_name} {}", root.display()));
     // A missing file is judged by its nearest existing folder, so that the answer says nothing
     // about what exists outside the root.
     let existing = joined.ancestors().find_map(|p| p.canonicalize().ok());
     if !existing.is_some_and(|real| real.starts_with(&root)) {
-        return Err(Error::bad_input(format!(
-            "{shown} is outside {root_name} {}",
-            root.display()
-        )));
+        return Err(Error::bad_input(format!("{shown} is outside {place}")));
     }
-    joined.canonicalize().map_err(|error| {
-        Error::bad_input(format!(
-            "{shown} in {root_name} {}: {error}",
-            root.display()
-        ))
-    })
+    (joined.canonicalize()).map_err(|why| Error::bad_input(format!("{shown} in {place}: {why}")))
 }
 
 /// Normalizes a path inside a repository or corpus to `a/b/c`; the root itself is empty.

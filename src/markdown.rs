@@ -28,7 +28,15 @@ pub fn more(offset: usize, shown: usize, total: usize) -> String {
     }
 }
 
-pub use crate::text::fence;
+/// A code block whose fence is longer than any run of backticks inside it.
+pub fn fence(language: &str, code: &str) -> String {
+    let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!(
+        "{fence}{language}\n{}\n{fence}\n",
+        code.trim_end_matches('\n')
+    )
+}
 
 pub fn header(columns: &[&str]) -> String {
     format!("{}|{}\n", row(columns), "---|".repeat(columns.len()))

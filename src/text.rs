@@ -97,16 +97,6 @@ pub fn clip(text: &str, max_bytes: usize) -> String {
     }
 }
 
-/// A code block whose fence is longer than any run of backticks inside it.
-pub fn fence(language: &str, code: &str) -> String {
-    let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!(
-        "{fence}{language}\n{}\n{fence}\n",
-        code.trim_end_matches('\n')
-    )
-}
-
 /// About `max_bytes` of a line, with the bytes `place` among them.
 pub fn around(line: &str, place: std::ops::Range<usize>, max_bytes: usize) -> String {
     let start = match place.end > max_bytes {

@@ -31,8 +31,8 @@ enum Own {
     /// Write the history as one HTML page: progress, rooflines and the best source
     Report(report::Options),
     /// Add, list, update, remove or import knowledge bases
-    #[command(subcommand_required = true, subcommands = corpus::subcommands())]
-    Corpus,
+    #[command(subcommand)]
+    Corpus(corpus::Action),
     /// Print docs/tools.md
     #[command(hide = true)]
     ToolReference,
@@ -109,9 +109,10 @@ pub fn run(matches: &ArgMatches, given: &Given) -> Result<u8> {
             let written = report::write(&app()?.config, &options)?;
             show(format, &written, &written.text())?;
         }
-        Own::Corpus => {
-            let (action, given) = below.subcommand().expect("clap requires one");
-            corpus::run(&*app()?, action, given, format)?;
+        Own::Corpus(action) => {
+            let app = app()?;
+            let (text, json) = status_line::during(|task| corpus::run(&app, action, task))?;
+            show(format, &json, &text)?;
         }
         Own::ToolReference => write_line(tools::reference::markdown().trim_end()),
         Own::Worker { folder } => exec::worker::main(&folder)?,

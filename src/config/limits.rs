@@ -119,9 +119,8 @@ impl Seconds {
     /// The time that an argument asks for, if it was given.
     pub fn or_default(argument: &str, given: Option<f64>, default: Self) -> Result<Duration> {
         let seconds = given.map_or(Ok(default), Self::try_from);
-        Ok(seconds
-            .map_err(|why| Error::bad_input(format!("`{argument}` {why}")))?
-            .0)
+        let seconds = seconds.map_err(|why| Error::bad_input(format!("`{argument}` {why}")))?;
+        Ok(seconds.0)
     }
 }
 

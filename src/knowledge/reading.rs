@@ -7,7 +7,7 @@ use super::corpus::page::Page;
 use super::corpus::yaml;
 use super::index::library::{Library, Located};
 use crate::error::{Error, Result};
-use crate::text;
+use crate::markdown;
 
 pub struct Wanted<'a> {
     /// It may end in `#SECTION`.
@@ -63,7 +63,7 @@ pub fn open<'a>(library: &'a Library, wanted: &Wanted) -> Result<Opened<'a>> {
         _ if wanted.frontmatter_only => yaml::write(&page.frontmatter),
         (None, None, Some(bundle)) if wanted.include_code => {
             let files = bundle.files.iter().filter_map(|file| {
-                let code = text::fence("", &bundle.text(file, corpus).ok()?);
+                let code = markdown::fence("", &bundle.text(file, corpus).ok()?);
                 Some(format!("\n## {}\n\n{code}", file.path))
             });
             page.body.clone() + &files.collect::<String>()

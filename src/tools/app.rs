@@ -52,10 +52,6 @@ impl App {
         })
     }
 
-    pub fn config(&self) -> &Config {
-        &self.config
-    }
-
     /// Does ahead of time what the first calls would otherwise wait for.
     pub fn warm(&self) -> Result<()> {
         let task = Task::default();

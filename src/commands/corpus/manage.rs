@@ -12,15 +12,29 @@ use crate::task::Task;
 use crate::upstream::{self, Map, Repo};
 use crate::{knowledge, text};
 
-pub struct ImportRequest<'a> {
-    pub name: &'a str,
-    pub repo: &'a str,
-    pub range: &'a str,
-    pub paths: Vec<String>,
-    pub architectures: Vec<String>,
-    pub repo_name: Option<&'a str>,
-    pub into: Option<&'a Path>,
-    pub local: bool,
+#[derive(clap::Args)]
+pub struct ImportRequest {
+    /// What to call the corpus
+    name: String,
+    /// A folder, a git URL, an id from list-upstream, or owner/name
+    repo: String,
+    /// A..B, or one revision for all of its history
+    range: String,
+    /// A kernel path; repeatable. Default: the repository map's, else any source file
+    #[arg(long)]
+    path: Vec<String>,
+    /// What the changes are for, such as gfx928; repeatable
+    #[arg(long, value_name = "NAME")]
+    architecture: Vec<String>,
+    /// What the pages call the repository. Default: from its URL or folder
+    #[arg(long, value_name = "OWNER/NAME")]
+    repo_name: Option<String>,
+    /// Where to write the corpus. Default: the data folder
+    #[arg(long, value_name = "DIR")]
+    into: Option<PathBuf>,
+    /// It is your own source, which DCU work ranks first
+    #[arg(long)]
+    local: bool,
 }
 
 /// A git repository is copied, unless it is `local`; any other folder is read where it is.
@@ -102,7 +116,7 @@ pub fn remove(config: &Config, name: &str, task: &Task) -> Result<String> {
 }
 
 pub fn import(config: &Config, request: ImportRequest, task: &Task) -> Result<Summary> {
-    let name = request.name;
+    let name = &request.name;
     mounts::check_name(name)?;
     let (_lock, mut list) = edit(config, task)?;
     let at = position(&list, name).unwrap_or_else(|_| {
@@ -118,26 +132,26 @@ pub fn import(config: &Config, request: ImportRequest, task: &Task) -> Result<Su
         )));
     }
     corpus.local |= request.local;
-    if let Some(into) = request.into {
+    if let Some(into) = &request.into {
         corpus.folder = std::path::absolute(into).at(into)?;
         refuse_other_corpora(&corpus.folder, name, config)?;
     }
 
-    let source = locate(config, request.repo)?;
+    let source = locate(config, &request.repo)?;
     let repository = upstream::open_history(&source, config, task)?;
     let remote = repository.find_remote("origin");
     let origin = remote.as_ref().ok().and_then(|remote| remote.url().ok());
     let import = Import {
-        repo: Map::load(config)?.identify(source, origin, request.repo_name),
-        kernel_paths: request.paths,
-        architectures: request.architectures,
+        repo: Map::load(config)?.identify(source, origin, request.repo_name.as_deref()),
+        kernel_paths: request.path,
+        architectures: request.architecture,
         into: &config.data.join(&corpus.folder),
         audience: match corpus.folder.is_absolute() {
             true => Audience::Anyone,
             false => Audience::Owner,
         },
     };
-    let summary = import.run(&repository, request.range, task)?;
+    let summary = import.run(&repository, &request.range, task)?;
     list.write(config).map(|()| summary)
 }
 

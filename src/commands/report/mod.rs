@@ -18,7 +18,7 @@ use self::study::Study;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::history::History;
-use crate::markdown;
+use crate::markdown::count;
 use crate::problem;
 
 #[derive(Args)]
@@ -70,11 +70,8 @@ pub fn write(config: &Config, options: &Options) -> Result<Written> {
 
 impl Written {
     pub fn text(&self) -> String {
-        format!(
-            "Wrote {} of {} to {}",
-            markdown::count(self.runs, "run"),
-            markdown::count(self.problems.len(), "problem"),
-            self.path.display()
-        )
+        let (runs, path) = (count(self.runs, "run"), self.path.display());
+        let problems = count(self.problems.len(), "problem");
+        format!("Wrote {runs} of {problems} to {path}")
     }
 }

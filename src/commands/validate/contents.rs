@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::files::Files;
+use super::files::{Files, column};
 use super::findings::{Findings, Place};
+use crate::embedded;
 use crate::error::Result;
 use crate::knowledge::Page;
 use crate::knowledge::measurements::{self, PROBE_PREFIX, Record};
@@ -51,11 +52,12 @@ pub fn read_pages(files: &Files, found: &mut Findings) -> Vec<Document> {
 }
 
 pub fn read_data(files: &Files, found: &mut Findings) -> Result<Data> {
+    let registry = files.manifest("registry_kernels.json", embedded::REGISTRY)?;
     let mut data = Data {
         trees: Vec::new(),
         records: Vec::new(),
-        hardware: files.manifest("hardware.json")?,
-        lanes: files.listed("registry_kernels.json", "kernels", "name")?,
+        hardware: files.manifest("hardware.json", embedded::HARDWARE)?,
+        lanes: column(&registry["kernels"], "name"),
     };
     for (path, yaml) in files.under("routing", "yaml") {
         let yaml = yaml.map_err(|error| error.message);

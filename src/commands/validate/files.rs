@@ -69,38 +69,22 @@ impl Files {
         found.into_iter()
     }
 
-    pub fn manifest(&self, name: &str) -> Result<Value> {
-        let json = match self.beside(&format!("manifests/{name}")) {
-            Some(path) => self.read(&path)?,
-            None => match name {
-                "hardware.json" => embedded::HARDWARE,
-                "upstream.json" => embedded::UPSTREAM,
-                _ => embedded::REGISTRY,
-            }
-            .to_owned(),
-        };
-        files::parse_json(name, &json)
-    }
-
-    /// One field of each item in a list of a manifest.
-    pub fn listed(&self, manifest: &str, list: &str, field: &str) -> Result<Vec<String>> {
-        let manifest = self.manifest(manifest)?;
-        let items = manifest[list].as_array().into_iter().flatten();
-        Ok(items.map(|item| text::plain(&item[field])).collect())
+    /// The manifest of this name beside the corpus, or else `embedded`.
+    pub fn manifest(&self, name: &str, embedded: &str) -> Result<Value> {
+        match self.beside(&format!("manifests/{name}")) {
+            Some(path) => files::parse_json(name, &self.read(&path)?),
+            None => files::parse_json(name, embedded),
+        }
     }
 
     /// A file whose path starts with `kernels/`.
     pub fn kernel(&self, path: &str) -> Result<String> {
-        let inner = files::relative_path(path, "the project")?;
-        let bundled = inner
-            .strip_prefix("kernels/")
-            .and_then(|inner| embedded::KERNELS.get_file(inner));
-        match (self.beside("kernels").and(self.root.as_ref()), bundled) {
-            (Some(root), _) if inner.starts_with("kernels/") => {
-                self.read(&root.with_file_name(inner))
-            }
-            (_, Some(file)) => Ok(text::decode(file.contents())),
-            _ => Err(Error::bad_input(format!("there is no file {path}"))),
+        let missing = || Error::bad_input(format!("there is no file {path}"));
+        let plain = files::relative_path(path, "the project")?;
+        let inner = plain.strip_prefix("kernels/").ok_or_else(missing)?;
+        match (self.beside("kernels"), embedded::KERNELS.get_file(inner)) {
+            (Some(folder), _) => self.read(&folder.join(inner)),
+            (None, file) => Ok(text::decode(file.ok_or_else(missing)?.contents())),
         }
     }
 
@@ -111,4 +95,10 @@ impl Files {
     fn read(&self, path: &Path) -> Result<String> {
         files::read_text(path, self.max_bytes, "page_bytes")
     }
+}
+
+/// One field of each item in a list.
+pub fn column(list: &Value, field: &str) -> Vec<String> {
+    let items = list.as_array().into_iter().flatten();
+    items.map(|item| text::plain(&item[field])).collect()
 }

@@ -28,11 +28,8 @@ pub fn check(
     found: &mut Findings,
 ) -> Result<()> {
     let mount = Mount {
-        name: String::new(),
         folder: root.to_owned(),
-        local: false,
-        commit: None,
-        remembered: false,
+        ..Mount::default()
     };
     let corpus = Corpus::mounted(&mount, config)?;
     let check = |document: &Document| bundle_faults(&Entry::of(&document.page), &corpus);

@@ -5,11 +5,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::contents::Document;
-use super::files::{Files, VOCABULARY};
+use super::files::{Files, VOCABULARY, column};
 use super::findings::{Findings, Place};
 use crate::error::{Error, Result};
 use crate::knowledge::SourceRef;
-use crate::text;
+use crate::{embedded, text};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -53,7 +53,8 @@ pub fn check(documents: &[Document], files: &Files, found: &mut Findings) -> Res
         .ok_or_else(|| Error::bad_input(format!("there is no {VOCABULARY}")))?;
     let vocabulary: IndexMap<String, Vec<String>> = serde_saphyr::from_str(&yaml?)
         .map_err(|why| Error::bad_input(text::first_line(&why.to_string())).context(VOCABULARY))?;
-    let repositories = files.listed("upstream.json", "frameworks", "id")?;
+    let upstream = files.manifest("upstream.json", embedded::UPSTREAM)?;
+    let repositories = column(&upstream["frameworks"], "id");
 
     for document @ Document { page, .. } in documents {
         for (key, allowed) in &vocabulary {

@@ -16,7 +16,7 @@ use crate::knowledge::corpus::ledger::{self, Ledger};
 use crate::knowledge::corpus::{reader, yaml};
 use crate::task::Task;
 use crate::upstream::Repo;
-use crate::{made, text};
+use crate::{made, markdown, text};
 
 /// The key by which a ledger is known to be ours to rewrite.
 const MARK: &str = "imported_by";
@@ -168,8 +168,8 @@ impl Import<'_> {
         let [front, origin] = [front, origin].map(|map| yaml::write(&map));
         let page = format!(
             "---\n{front}---\n## Message\n\n{}\n## Changed paths\n\n{}",
-            text::fence("text", message(commit).trim()),
-            text::fence("text", &change.paths.join("\n"))
+            markdown::fence("text", message(commit).trim()),
+            markdown::fence("text", &change.paths.join("\n"))
         );
         files.push((format!("{bundle}/{}", DIFF_NAMES[0]), change.diff));
         files.push((format!("{bundle}/{}", ORIGIN_NAMES[0]), origin.into_bytes()));
