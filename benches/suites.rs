@@ -78,7 +78,7 @@ fn turnaround(home: &tempfile::TempDir) -> (String, bool) {
         std::thread::sleep(Duration::from_secs(2));
         seconds
     };
-    // The first builds the judge's library, and starts the spares.
+    // The first builds the judge's library, and starts the waiting Pythons.
     let mut times: Vec<f64> = (0..6).map(&mut time).skip(1).collect();
     times.sort_by(f64::total_cmp);
     let text = format!(

@@ -330,6 +330,40 @@ fn a_history_in_format_2_gives_back_a_python_run_with_all_its_files() {
 }
 
 #[test]
+#[ignore = "needs nvcc and PyTorch"]
+fn the_runs_that_the_first_release_wrote_are_rebuilt_as_baselines() {
+    need(&["nvcc", "python"]);
+    let project = Project::new().with_cpu_card();
+    let database = rusqlite::Connection::open(project.write("../home/history.sqlite", "")).unwrap();
+    database.pragma_update(None, "foreign_keys", false).unwrap();
+    database
+        .execute_batch(include_str!("../data/history-v2-whole.sql"))
+        .unwrap();
+    let stored = "SELECT statement ->> 'problem' FROM runs WHERE id = 1";
+    let problem: String = database.query_row(stored, [], |row| row.get(0)).unwrap();
+    let reference = serde_json::from_str::<Value>(&problem).unwrap()["reference"].take();
+    let mut client = project.serve();
+    for (run_id, kept) in [
+        ("run-1", "#define FLOOR 0\n"),
+        ("run-2", "def floor(x):\n    return x.clamp(min=0)\n"),
+    ] {
+        let run = client.json("history", json!({"run_id": run_id}));
+        assert_eq!(column(&run["headers"], "text"), [kept]);
+        // The files that those runs were made from exist nowhere.
+        let request =
+            json!({"source": reference, "problem": problem, "shapes": ["64"], "baseline": run_id});
+        let reply = client.json("evaluate_kernel", request);
+        assert_eq!(
+            json!([reply["verdict"], reply["baseline"]]),
+            json!(["passed", run_id]),
+            "{reply}"
+        );
+    }
+    let runs = client.json("history", json!({}))["runs"].take();
+    assert_eq!(column(&runs, "problem_version"), ["74f06929"; 4]);
+}
+
+#[test]
 #[ignore = "needs nvcc"]
 fn every_problem_and_the_judges_library_compile_cleanly() {
     need(&["nvcc"]);

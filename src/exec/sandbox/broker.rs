@@ -1,9 +1,9 @@
-//! Lets a job connect to its own Unix sockets and to no others, as a profiler must to its target.
+//! Lets a command connect to its own Unix sockets and to no others, as a profiler must to its target.
 //!
 //! Landlock does not guard a socket's path, and a seccomp filter cannot read one. So the filter
 //! hands each `connect` to a broker, which copies the address, checks the copy, and connects the
-//! caller's socket itself. The broker shares the job's Landlock domain, which scopes abstract
-//! names, and is the job's ancestor, which Yama asks of whoever reaches into a process.
+//! caller's socket itself. The broker shares the command's Landlock domain, which scopes abstract
+//! names, and is the command's ancestor, which Yama asks of whoever reaches into a process.
 //! `SO_PEERCRED` tells a listener the broker's process id, not the caller's.
 
 use std::ffi::OsStr;
@@ -26,7 +26,7 @@ use rustix::process::{
     self, DumpableBehavior, Pid, PidfdFlags, PidfdGetfdFlags, Signal, WaitOptions,
 };
 
-/// A folder whose sockets are the job's own, by its real path.
+/// A folder whose sockets are the command's own, by its real path.
 struct Folder {
     path: PathBuf,
     handle: OwnedFd,
@@ -51,7 +51,7 @@ pub fn profiler_gap() -> Option<&'static str> {
 pub fn start(folders: &[PathBuf]) -> io::Result<()> {
     let folders = (folders.iter().map(|path| Folder::open(path))).collect::<io::Result<_>>()?;
     let (ours, theirs) = UnixStream::pair()?;
-    // The job must not be able to trace the broker, nor write its memory through /proc.
+    // The command must not be able to trace the broker, nor write its memory through /proc.
     process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     // An orphan must stay a descendant.
     process::set_child_subreaper(Some(process::getpid()))?;
@@ -108,7 +108,7 @@ fn divert_connections() -> io::Result<OwnedFd> {
     Ok(unsafe { OwnedFd::from_raw_fd(listener as i32) })
 }
 
-/// Takes the listener, because a job that kept it could answer its own calls.
+/// Takes the listener, because a command that kept it could answer its own calls.
 fn send_listener(channel: &UnixStream, listener: OwnedFd) -> io::Result<()> {
     let files = [listener.as_fd()];
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];

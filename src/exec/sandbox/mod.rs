@@ -39,7 +39,7 @@ pub struct Policy {
     /// Also the GPU's device files, and /proc and /sys to read.
     pub gpu: bool,
     /// The command is a profiler: its children use the GPU too, it may read the counters, and the
-    /// job's processes may connect to each other's Unix sockets.
+    /// command's processes may connect to each other's Unix sockets.
     pub profiler: bool,
     /// Where no broker can tell a profiler's own sockets from others, it may connect to any.
     pub any_socket: bool,

@@ -109,6 +109,13 @@ impl Attempt<'_> {
             reads_workspace: self.opens_files(),
             may_queue: true,
         };
+        // A process that starts during the compile makes way for anyone who is ready, and is then
+        // started again. That would waste an interpreter, and a scheduler's card is never idle for free.
+        let starts_early =
+            !needs.language.about().is_interpreted && !self.launcher.executor.has_queue();
+        let mut early = starts_early
+            .then(|| self.processes.take(needs, task))
+            .transpose()?;
         self.processes.expect(needs, task)?;
 
         let root = embedded::unpack_kernels(&config.cache)?;
@@ -143,20 +150,18 @@ impl Attempt<'_> {
             };
         }
 
-        // A process that starts during the compile makes way for anyone who is ready, and is then
-        // started again. That would waste an interpreter, and a scheduler's card is never idle for free.
-        let mut may_start_early =
-            !needs.language.about().is_interpreted && !self.launcher.executor.has_queue();
         let algorithms = config.cache.join(format!(
             "cublaslt-algorithms-{}-{}",
             text::squash(&gpu.name),
             gpu.sms
         ));
         let (process, events, outcome) = loop {
-            if !std::mem::take(&mut may_start_early) {
-                self.built_candidate(task)?;
-            }
-            let mut process = self.processes.take(needs, task)?;
+            let mut process = match early.take() {
+                Some(process) => process,
+                None => self
+                    .built_candidate(task)
+                    .and_then(|_| self.processes.take(needs, task))?,
+            };
             let _ = fs::copy(&algorithms, process.folder.join(ALGORITHMS));
             let (events, outcome) = self.run(&mut process, &builds, task)?;
             if outcome.end != End::NotStarted {

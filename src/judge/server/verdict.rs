@@ -119,7 +119,7 @@ impl Evaluation {
                 return Err(Error::machine(format!("the GPU failed: {error}")));
             }
             Some(Ending::Passed(_) | Ending::Described(_) | Ending::Fault(Fault::LoaderGone)) => {
-                return Err(Error::machine("the judge's report is incomplete"));
+                return Err(Error::machine("the runner's events are incomplete"));
             }
             None if outcome.end == End::TimedOut => (
                 Verdict::Timeout,
