@@ -8,6 +8,10 @@
 #include <cstdint>
 #include <numeric>
 
+#include "../wgmma/hardware.cuh"
+#include "../wgmma/ptx.cuh"
+#include "../wgmma/wgmma.cuh"
+
 // An index into Tilings in plan.cuh, or -1 to let the cost model choose.
 #ifndef TILING
 #define TILING -1
@@ -31,6 +35,11 @@
 
 namespace hopper_fp8_block {
 
+namespace ptx = hopper_wgmma::ptx;
+namespace wgmma = hopper_wgmma::wgmma;
+using hopper_wgmma::ceil_div;
+using hopper_wgmma::kWarpgroupThreads;
+
 // A scale covers this many values of K, and a scale of B this many rows too. A stage is one such
 // block deep, which in FP8 is also one row of the 128-byte swizzle.
 constexpr int kBlock = 128;
@@ -40,15 +49,10 @@ constexpr int kRowBytes = 128;
 constexpr int kMmaM = 64;
 constexpr int kMmaK = 32;
 constexpr int kWarpRows = 16;
-constexpr int kWarpgroupThreads = 128;
 
 // C leaves in boxes of one warp's rows, 128 bytes wide.
 constexpr int kBoxCols = 64;
 constexpr int kBoxBytes = kWarpRows * kRowBytes;
-
-__host__ __device__ constexpr int divide_up(int x, int y) {
-  return x / y + (x % y != 0);
-}
 
 // A block's tile is TileM x TileN. `Sharers` blocks, one above the other, share B by multicast.
 // `BlocksPerSm` blocks divide an SM's shared memory.
@@ -74,7 +78,7 @@ struct Tiling {
   static constexpr int kParts = TileN == 256 ? 2 : 1;
   static constexpr int kPartCols = TileN / kParts;
   static constexpr int kSums = kPartCols / 2;
-  static constexpr int kPartBoxes = divide_up(kPartCols, kBoxCols);
+  static constexpr int kPartBoxes = ceil_div(kPartCols, kBoxCols);
 
   // Wherever the tile starts, a strip of this many columns lies under a single scale of B.
   static constexpr int kStripCols = std::gcd(TileN, kBlock);
@@ -95,7 +99,7 @@ struct Tiling {
   static constexpr int kABytes = TileM * kRowBytes;
   static constexpr int kOperandBytes = kABytes + TileN * kRowBytes;
   static constexpr int kScaleBytes = kAScaleBytes + 8 * sizeof(float);
-  static constexpr int kExtraBytes = divide_up(kScaleBytes + 3 * sizeof(uint64_t), 128) * 128;
+  static constexpr int kExtraBytes = ceil_div<int>(kScaleBytes + 3 * sizeof(uint64_t), 128) * 128;
   static constexpr int kBudgetBytes = (228 / BlocksPerSm - 1) * 1024;
   static constexpr int kStages =
       std::min(STAGES, (kBudgetBytes - kStagingBytes) / (kOperandBytes + kExtraBytes));

@@ -7,7 +7,6 @@
 
 #include "config.cuh"
 #include "output.cuh"
-#include "ptx.cuh"
 #include "ring.cuh"
 
 namespace hopper_fp8_block {
@@ -27,28 +26,19 @@ __device__ __forceinline__ void multiply(float (&sums)[Cfg::kSums], const Ring<C
   wgmma::commit();
 }
 
-// The compiler does not know that `sums` changes until the wait, so the empty statements keep it
-// from moving a read above it.
-template <int Count>
-__device__ __forceinline__ void wait_for(float (&sums)[Count]) {
-  wgmma::wait<0>();
-#pragma unroll
-  for (int i = 0; i < Count; ++i) asm volatile("" : "+f"(sums[i])::"memory");
-}
-
 // A stage's scales for a thread's two rows, and for each strip of columns.
 template <typename Cfg>
 struct Scales {
   float2 a;
-  float2 b[divide_up(Cfg::kStrips, 2)];
+  float2 b[ceil_div(Cfg::kStrips, 2)];
 
   // `row` is the upper one, in the tile. The box began step * m % 4 scales before the tile.
   __device__ __forceinline__ Scales(const Ring<Cfg>& stage, int row, uint32_t step_times_m) {
     const uint32_t upper = stage.a_scales() + (step_times_m % 4 + row) * sizeof(float);
-    a = {ptx::load_float(upper), ptx::load_float(upper + 8 * sizeof(float))};
+    a = {ptx::load_shared<float>(upper), ptx::load_shared<float>(upper + 8 * sizeof(float))};
 #pragma unroll
-    for (int i = 0; i < divide_up(Cfg::kStrips, 2); ++i) {
-      b[i] = ptx::load_two_floats(stage.b_scales() + i * sizeof(float2));
+    for (int i = 0; i < ceil_div(Cfg::kStrips, 2); ++i) {
+      b[i] = ptx::load_shared<float2>(stage.b_scales() + i * sizeof(float2));
     }
   }
 
@@ -97,7 +87,7 @@ __device__ __forceinline__ void consume(const Params& p, uint32_t shared_base, i
   // `meanwhile` runs behind the step's last multiply, and says whether another step follows.
   const auto step = [&](auto meanwhile) {
     if constexpr (Cfg::kParts == 2) {
-      wait_for(sums);
+      wgmma::wait_for_result(sums);
       scales.add_scaled(totals[0], sums, 0);
       multiply(sums, ring, consumer, 1);
     }
@@ -108,7 +98,7 @@ __device__ __forceinline__ void consume(const Params& p, uint32_t shared_base, i
     // After the very last step, what lies in the next stage is multiplied and never used.
     if (more) ring.wait_until_full();
     const Scales<Cfg> next_scales(ring, row, step_times_m);
-    wait_for(sums);
+    wgmma::wait_for_result(sums);
     scales.add_scaled(totals[kLast], sums, kLast);
     multiply(sums, ring, consumer, 0);
     spent.release(lane);
@@ -145,7 +135,7 @@ __device__ __forceinline__ void consume(const Params& p, uint32_t shared_base, i
     store(kLast, tile);
     wait_for_staging();  // Shared memory must outlive the stores that read it.
   }
-  wait_for(sums);
+  wgmma::wait_for_result(sums);
 }
 
 }  // namespace hopper_fp8_block

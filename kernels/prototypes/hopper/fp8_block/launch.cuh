@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "../box_map.cuh"
-#include "../cluster_launch.cuh"
+#include "../wgmma/cluster_launch.cuh"
 #include "../wgmma/padding.cuh"
+#include "../wgmma/tensor_map.cuh"
 #include "config.cuh"
 #include "consumer.cuh"
 #include "loaders.cuh"
@@ -46,7 +46,7 @@ __global__ void __launch_bounds__(Cfg::kThreads, Cfg::kBlocksPerSm)
   }
   __syncthreads();
   if constexpr (Cfg::kSharers > 1) ptx::cluster_meet();
-  if (splits_k) ptx::cluster_check_in();
+  if (splits_k) ptx::cluster_arrive();
 
   if (warp < Cfg::kConsumerWarps) {
     if constexpr (Cfg::kTradesRegisters) ptx::grow_registers<Cfg::kConsumerRegisters>();
@@ -64,8 +64,10 @@ __global__ void __launch_bounds__(Cfg::kThreads, Cfg::kBlocksPerSm)
 }
 
 template <typename Cfg>
-using Launch =
-    hopper_wgmma::ClusterLaunch<block_scaled_gemm<Cfg>, Cfg::kThreads, Cfg::kSharedBytes>;
+int resident_clusters(int cluster_size) {
+  return hopper_wgmma::resident_clusters<block_scaled_gemm<Cfg>, Cfg::kThreads, Cfg::kSharedBytes>(
+      cluster_size);
+}
 
 struct Problem {
   const __nv_fp8_e4m3* a;
@@ -78,18 +80,17 @@ struct Problem {
   int k;
 };
 
-// The two makers differ in how much a miss fetches. Two lines suit operands that are read often.
+// A miss fetches two lines, which suits operands that are read often and slows a stream by up to
+// 5%.
 inline CUtensorMap map_of_operand(const hopper_wgmma::Matrix<const __nv_fp8_e4m3>& matrix,
                                   int box_rows, bool streaming) {
-  if (!streaming) return hopper_wgmma::make_tensor_map(matrix, box_rows, kBlock);
-  return hopper_wgmma::make_box_map(
-      CU_TENSOR_MAP_DATA_TYPE_UINT8, matrix.data, CU_TENSOR_MAP_SWIZZLE_128B,
-      {{matrix.cols, 0, kBlock}, {matrix.rows, matrix.pitch, box_rows}});
+  return hopper_wgmma::make_tensor_map(matrix, box_rows, kBlock,
+                                       {/*swizzle=*/true, /*next_line=*/!streaming});
 }
 
-inline CUtensorMap map_of_scales(const float* data, int64_t count, int box) {
-  return hopper_wgmma::make_box_map(CU_TENSOR_MAP_DATA_TYPE_FLOAT32, data,
-                                    CU_TENSOR_MAP_SWIZZLE_NONE, {{count, 0, box}});
+inline CUtensorMap map_of_scales(const float* data, int64_t count, uint32_t box) {
+  return hopper_wgmma::make_tensor_map(CU_TENSOR_MAP_DATA_TYPE_FLOAT32, data, {{count, 0, box}},
+                                       {/*swizzle=*/false, /*next_line=*/false});
 }
 
 // `splits` must be 1 unless the tiling can split, and no more than K has blocks.
@@ -101,9 +102,9 @@ void launch(const Problem& problem, int splits, cudaStream_t stream) {
   const Padded<const __nv_fp8_e4m3> b({problem.b, n, k, k}, stream);
   const Padded<__nv_bfloat16> c({problem.c, m, n, n}, stream);
   const int cluster_size = Cfg::kSharers * splits;
-  const int resident = Launch<Cfg>::resident_clusters(cluster_size);
-  const int job_rows = divide_up(m, Cfg::kSharers * Cfg::kTileM);
-  const int job_cols = divide_up(n, Cfg::kTileN);
+  const int resident = resident_clusters<Cfg>(cluster_size);
+  const int job_rows = ceil_div(m, Cfg::kSharers * Cfg::kTileM);
+  const int job_cols = ceil_div(n, Cfg::kTileN);
   const int jobs = job_rows * job_cols;
   // A cluster that divides K ends with its sum, so it takes one job.
   const int clusters = splits > 1 ? jobs : std::min(jobs, resident);
@@ -114,7 +115,7 @@ void launch(const Problem& problem, int splits, cudaStream_t stream) {
   p.a_last = map_of_operand(a.matrix(), (m - 1) % Cfg::kTileM + 1, streaming);
   p.b = map_of_operand(b.matrix(), Cfg::kTileN / Cfg::kSharers, streaming);
   p.c = hopper_wgmma::make_tensor_map(c.matrix(), kWarpRows, kBoxCols);
-  p.k_blocks = divide_up(k, kBlock);
+  p.k_blocks = ceil_div(k, kBlock);
   p.a_scale = map_of_scales(problem.a_scale, int64_t{m} * p.k_blocks, Cfg::kAScales);
   p.b_scale = problem.b_scale;
   p.c_data = c.matrix().data;
@@ -128,7 +129,10 @@ void launch(const Problem& problem, int splits, cudaStream_t stream) {
 
   a.copy_in();
   b.copy_in();
-  Launch<Cfg>::start(clusters, cluster_size, p, stream);
+  hopper_wgmma::launch_clusters(
+      block_scaled_gemm<Cfg>,
+      {dim3(clusters * cluster_size), dim3(cluster_size), Cfg::kThreads, Cfg::kSharedBytes}, p,
+      stream);
   c.copy_out();
 }
 

@@ -4,7 +4,6 @@
 #include <cstdint>
 
 #include "config.cuh"
-#include "ptx.cuh"
 #include "ring.cuh"
 
 namespace hopper_fp8_block {
@@ -12,7 +11,7 @@ namespace hopper_fp8_block {
 template <typename Cfg>
 __device__ __forceinline__ void load_operands(const Params& p, uint32_t shared_base) {
   const Share<Cfg> share(p);
-  const uint64_t b_policy = hinted::policy(/*read_once=*/EVICT_FIRST && p.job_rows == 1);
+  const uint64_t b_policy = ptx::cache_policy(/*read_once=*/EVICT_FIRST && p.job_rows == 1);
   Ring<Cfg> ring(shared_base);
   for (int job = share.first_job; job < share.jobs; job += p.clusters) {
     const Tile tile = share.tile(p, job);
@@ -27,7 +26,8 @@ __device__ __forceinline__ void load_operands(const Params& p, uint32_t shared_b
       if (step == share.first_step) ring.announce(tile);
       ptx::barrier_arrive_expecting(full, (rows + Cfg::kTileN) * kRowBytes + Cfg::kAScaleBytes);
       if constexpr (Cfg::kSharers == 1) {
-        hinted::tma_load(ring.b(), p.b, tile.col, step * kBlock, full, b_policy);
+        ptx::tma_load_with_policy(ring.b(), p.b, tile.col, step * kBlock, full, /*blocks=*/0,
+                                  b_policy);
       } else {
         const int first = share.rank * (Cfg::kTileN / Cfg::kSharers);
         ptx::tma_load_multicast(ring.b() + first * kRowBytes, p.b, tile.col + first, step * kBlock,
@@ -68,8 +68,8 @@ __device__ __forceinline__ void load_b_scales(const Params& p, uint32_t shared_b
         if (lane == i) {
 #pragma unroll
           for (int strip = 0; strip < Cfg::kStrips; strip += 2) {
-            ptx::store_pair(ring.b_scales() + strip * sizeof(float), scales[strip],
-                            scales[strip + 1]);
+            ptx::store_shared(ring.b_scales() + strip * sizeof(float),
+                              float2{scales[strip], scales[strip + 1]});
           }
           ptx::barrier_arrive(ring.full_barrier());
         }

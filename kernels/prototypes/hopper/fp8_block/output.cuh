@@ -7,7 +7,6 @@
 
 #include "../wgmma/element.cuh"
 #include "config.cuh"
-#include "ptx.cuh"
 #include "ring.cuh"
 
 namespace hopper_fp8_block {
@@ -59,7 +58,7 @@ __device__ __forceinline__ void store_part(float (&totals)[Cfg::kSums], const CU
 // Every thread of a cluster that divides K passes these two barriers: the first says that all the
 // blocks have started, and the second that their partial tiles have been delivered.
 __device__ __forceinline__ void attend_cluster_sum() {
-  ptx::cluster_await_all();
+  ptx::cluster_wait();
   ptx::cluster_sync();
 }
 
@@ -76,13 +75,13 @@ __device__ __forceinline__ void sum_over_cluster(const float (&totals)[Cfg::kSum
   };
   const int row = tile.row + threadIdx.x / 32 * kWarpRows + threadIdx.x % 32 / 4;
 
-  ptx::cluster_await_all();
+  ptx::cluster_wait();
 #pragma unroll
   for (int group = 0; group < kGroups; ++group) {
     const float* t = totals + 4 * group;
     const int owner = group & (p.splits - 1);
     if (row < p.m) {
-      ptx::store_four_in_block(slot(group - owner + rank), owner, {t[0], t[1], t[2], t[3]});
+      ptx::store_in_block(slot(group - owner + rank), {t[0], t[1], t[2], t[3]}, owner);
     }
   }
   ptx::cluster_sync();
@@ -92,7 +91,7 @@ __device__ __forceinline__ void sum_over_cluster(const float (&totals)[Cfg::kSum
     float4 sum = {};
 #pragma unroll 2
     for (int from = 0; from < p.splits; ++from) {
-      const float4 part = ptx::load_four_floats(slot((owned << shift) + from));
+      const float4 part = ptx::load_shared<float4>(slot((owned << shift) + from));
       sum = {sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w};
     }
     // C suits TMA, so a pair is aligned, and one that crosses the edge ends in the row's padding.

@@ -56,13 +56,13 @@ double estimate_us(const Problem& problem, double step_us, int splits) {
   constexpr double kSumUsPerSplit = 0.12;
 
   const double m = problem.m, n = problem.n, k = problem.k;
-  const double job_cols = divide_up(problem.n, Cfg::kTileN);
-  const double jobs = job_cols * divide_up(problem.m, Cfg::kSharers * Cfg::kTileM);
-  const int resident = Launch<Cfg>::resident_clusters(Cfg::kSharers * splits);
+  const double job_cols = ceil_div(problem.n, Cfg::kTileN);
+  const double jobs = job_cols * ceil_div(problem.m, Cfg::kSharers * Cfg::kTileM);
+  const int resident = resident_clusters<Cfg>(Cfg::kSharers * splits);
   const double size = Cfg::kTileM * Cfg::kTileN / (128.0 * 256);
   if (jobs * Cfg::kBlocksPerSm > resident && Cfg::kBlocksPerSm > 1) step_us *= kSharedSmSlowdown;
 
-  const int steps = divide_up(divide_up(problem.k, kBlock), splits);
+  const int steps = ceil_div(ceil_div(problem.k, kBlock), splits);
   const double sm_us = std::ceil(jobs / resident) * (steps * step_us + size * kStoreUs);
   const double l2_us = (job_cols * m + jobs * Cfg::kTileN) * k / kL2BytesPerUs;
   const double memory_us = (m * k + n * k + 2 * m * n) / kMemoryBytesPerUs;
@@ -78,7 +78,7 @@ inline Plan choose_plan(const Problem& problem) {
     using Cfg = decltype(cfg);
     // No block may be left without a step.
     int most = Cfg::kCanSplit ? (SPLITS > 0 ? SPLITS : 8) : 1;
-    while (most > divide_up(problem.k, kBlock)) most /= 2;
+    while (most > ceil_div(problem.k, kBlock)) most /= 2;
     for (int splits = SPLITS > 0 ? most : 1; splits <= most; splits *= 2) {
       const double us = estimate_us<Cfg>(problem, kStepUs[index], splits);
       if (us < best_us) {

@@ -4,7 +4,6 @@
 #include <cstdint>
 
 #include "config.cuh"
-#include "ptx.cuh"
 
 namespace hopper_fp8_block {
 
@@ -33,7 +32,7 @@ struct Share {
 
   // Jobs run down a band of rows, then move one column right.
   __device__ Tile tile(const Params& p, unsigned job) const {
-    constexpr unsigned kBand = divide_up(BAND_TILES, Cfg::kSharers);
+    constexpr unsigned kBand = ceil_div(BAND_TILES, Cfg::kSharers);
     const unsigned top = job / (kBand * p.job_cols) * kBand;
     const unsigned height = min(kBand, p.job_rows - top);
     const unsigned index = job - top * p.job_cols;
@@ -74,11 +73,11 @@ class Ring {
 
   // A tile's first stage also says which tile it is, which spares the consumers the divisions.
   __device__ void announce(Tile tile) const {
-    ptx::store_two(announcement(), {tile.row, tile.col});
+    ptx::store_shared(announcement(), int2{tile.row, tile.col});
   }
 
   __device__ Tile announced() const {
-    const int2 words = ptx::load_two(announcement());
+    const int2 words = ptx::load_shared<int2>(announcement());
     return {words.x, words.y};
   }
 

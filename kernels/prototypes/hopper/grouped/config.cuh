@@ -6,6 +6,10 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "../wgmma/hardware.cuh"
+#include "../wgmma/ptx.cuh"
+#include "../wgmma/wgmma.cuh"
+
 // The most tokens in a tile: a multiple of 32, from 256 to 320. Groups tend to average a power of
 // two, so room above 256 saves half of them from a further pass over their weights.
 #ifndef MAX_TOKENS
@@ -34,13 +38,13 @@
 
 namespace hopper_grouped {
 
-__host__ __device__ constexpr int divide_up(int x, int y) {
-  return x / y + (x % y != 0);
-}
+namespace ptx = hopper_wgmma::ptx;
+namespace wgmma = hopper_wgmma::wgmma;
+using hopper_wgmma::ceil_div;
+using hopper_wgmma::kWarpgroupThreads;
 
 // Two consumer warpgroups, and a third for the loader, since only a whole one can give up
 // registers.
-constexpr int kWarpgroupThreads = 128;
 constexpr int kConsumers = 2;
 constexpr int kConsumerThreads = kConsumers * kWarpgroupThreads;
 constexpr int kConsumerWarps = kConsumerThreads / 32;

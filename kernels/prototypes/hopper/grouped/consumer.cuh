@@ -6,15 +6,18 @@
 #include <cstdint>
 
 #include "../wgmma/element.cuh"
-#include "../wgmma/wgmma.cuh"
+#include "../wgmma/widths.cuh"
 #include "config.cuh"
-#include "multiply.cuh"
-#include "ptx.cuh"
 #include "ring.cuh"
 
 namespace hopper_grouped {
 
-namespace wgmma = hopper_wgmma::wgmma;
+// Starts d += weights * tokens, for `Width` tokens: the first Width / 2 of `d`.
+template <int Width>
+__device__ __forceinline__ void multiply(float* d, uint64_t weights, uint64_t tokens) {
+  constexpr auto kK = hopper_wgmma::Major::kK;
+  wgmma::multiply<__nv_bfloat16, kK, kK>(wgmma::Width<Width / 8>{}, d, weights, tokens, /*add=*/1);
+}
 
 class Consumer {
  public:
@@ -101,7 +104,7 @@ class Consumer {
     const uint32_t lane_offset = (lane_ / 16 * 8 + lane_ % 8) * kRowBytes + chunk * 16;
     ptx::named_sync(kBothBarrier, kConsumerThreads);  // The other may still be reading the stage.
 #pragma unroll
-    for (int box = 0; box < divide_up(Width, kBoxTokens); ++box) {
+    for (int box = 0; box < ceil_div(Width, kBoxTokens); ++box) {
       const uint32_t buffer = buffers + box % kBuffers * kBoxBytes;
       if (box >= kBuffers) {
         wait_for_stores<kBuffers - 1>();

@@ -23,7 +23,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "../cluster_launch.cuh"
+#include "../wgmma/cluster_launch.cuh"
 #include "../wgmma/padding.cuh"
 #include "config.cuh"
 #include "consumer.cuh"
@@ -63,8 +63,6 @@ __global__ void __launch_bounds__(kThreads, 1) grouped_gemm(const __grid_constan
   if constexpr (SHARERS > 1) ptx::cluster_meet();
 }
 
-using Launch = hopper_wgmma::ClusterLaunch<grouped_gemm, kThreads, kSharedBytes>;
-
 }  // namespace
 }  // namespace hopper_grouped
 
@@ -95,10 +93,13 @@ extern "C" void run(const __nv_bfloat16* a, const __nv_bfloat16* b, const int32_
   p.groups = groups;
   p.m = m;
   p.k = k;
-  p.job_cols = divide_up(n, SHARERS * kTileCols);
+  p.job_cols = ceil_div<int>(n, SHARERS * kTileCols);
 
   padded_a.copy_in();
   padded_b.copy_in();
-  Launch::start(Launch::resident_clusters(SHARERS), SHARERS, p, stream);
+  const int clusters =
+      hopper_wgmma::resident_clusters<grouped_gemm, kThreads, kSharedBytes>(SHARERS);
+  hopper_wgmma::launch_clusters(
+      grouped_gemm, {dim3(clusters * SHARERS), dim3(SHARERS), kThreads, kSharedBytes}, p, stream);
   padded_c.copy_out();
 }

@@ -3,9 +3,7 @@
 
 #include <cstdint>
 
-#include "../hinted_load.cuh"
 #include "config.cuh"
-#include "ptx.cuh"
 #include "ring.cuh"
 #include "schedule.cuh"
 
@@ -18,7 +16,7 @@ __device__ __forceinline__ void load_tile(const Params& p, const Tile& tile, int
   const int slices = slices_in_stage(width);
   const CUtensorMap& a = p.a[width / kWidthUnit - 1];
   const int first = rank * (width / SHARERS);
-  const uint64_t policy = hopper_wgmma::hinted::policy(EVICT_FIRST && tile.alone);
+  const uint64_t policy = ptx::cache_policy(EVICT_FIRST && tile.alone);
   ptx::prefetch_tensor_map(a);
 #pragma unroll 1
   for (int k = 0; k < p.k; ring.advance()) {

@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-#include "../box_map.cuh"
+#include "../wgmma/tensor_map.cuh"
 #include "config.cuh"
 
 namespace hopper_grouped {
@@ -14,15 +14,16 @@ namespace hopper_grouped {
 using hopper_wgmma::Matrix;
 
 // A map of `planes` matrices like `first`, each `plane_rows` rows after the one before. A box lies
-// in one plane and is 128 bytes wide, swizzled. TMA clips it at that plane's edges.
+// in one plane and is 128 bytes wide, swizzled. TMA clips it at that plane's edges. A miss
+// fetches one line, since fetching the next too slows a stream of weights by up to 5%.
 inline CUtensorMap map_of_planes(const Matrix<const __nv_bfloat16>& first, int64_t planes,
-                                 int64_t plane_rows, int box_rows) {
+                                 int64_t plane_rows, uint32_t box_rows) {
   const int64_t row_bytes = first.pitch * sizeof(__nv_bfloat16);
-  return hopper_wgmma::make_box_map(CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, first.data,
-                                    CU_TENSOR_MAP_SWIZZLE_128B,
-                                    {{first.cols, 0, kRowBytes / 2},
-                                     {first.rows, row_bytes, box_rows},
-                                     {planes, plane_rows * row_bytes, 1}});
+  return hopper_wgmma::make_tensor_map(CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, first.data,
+                                       {{first.cols, 0, kRowBytes / 2},
+                                        {first.rows, row_bytes, box_rows},
+                                        {planes, plane_rows * row_bytes, 1}},
+                                       {/*swizzle=*/true, /*next_line=*/false});
 }
 
 // Each group's weights are a plane.

@@ -4,7 +4,6 @@
 #include <cstdint>
 
 #include "config.cuh"
-#include "ptx.cuh"
 #include "schedule.cuh"
 
 namespace hopper_grouped {
@@ -31,11 +30,11 @@ class Ring {
 
   // A tile's first stage also says which tile it is, so consumers never search the groups.
   __device__ void announce(const Tile& tile) const {
-    ptx::store_four(announcement(), {tile.row, tile.tokens, tile.col, 0});
+    ptx::store_shared(announcement(), int4{tile.row, tile.tokens, tile.col, 0});
   }
 
   __device__ Tile announced() const {
-    const int4 words = ptx::load_four(announcement());
+    const int4 words = ptx::load_shared<int4>(announcement());
     // The shuffle shows the compiler that all lanes take the same branch for the width.
     return {0, words.x, __shfl_sync(0xffffffff, words.y, 0), words.z, false};
   }

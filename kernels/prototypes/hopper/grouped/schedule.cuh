@@ -19,11 +19,11 @@ struct Tile {
   int col;
   bool alone;  // No other tile reads these weights.
 
-  __device__ int width() const { return divide_up(tokens, kWidthUnit) * kWidthUnit; }
+  __device__ int width() const { return ceil_div(tokens, kWidthUnit) * kWidthUnit; }
 
   // Parts are dealt whole units, so only the last has padding. Those left over get no tokens.
   __device__ Tile part(unsigned index, unsigned parts) const {
-    const unsigned units = divide_up(tokens, kWidthUnit);
+    const unsigned units = ceil_div(tokens, kWidthUnit);
     const unsigned share = units / parts, extra = units % parts;
     const int start = (index * share + min(index, extra)) * kWidthUnit;
     const int width = (share + (index < extra)) * kWidthUnit;
@@ -60,7 +60,7 @@ class Schedule {
     const int owner = __ffs(later) - 1;
     const int first_row = __shfl_sync(kAll, first_row_, owner);
     const int rows = __shfl_sync(kAll, rows_, owner);
-    const unsigned runs = divide_up(rows, MAX_TOKENS);
+    const unsigned runs = ceil_div(rows, MAX_TOKENS);
     const unsigned index = job - (__shfl_sync(kAll, end_job_, owner) - runs * p_.job_cols);
 
     const unsigned top = index / (BAND_RUNS * p_.job_cols) * BAND_RUNS;
@@ -77,7 +77,7 @@ class Schedule {
   }
 
   __device__ int rows_of(int group) const { return max(end_of(group) - end_of(group - 1), 0); }
-  __device__ int jobs_for(int rows) const { return divide_up(rows, MAX_TOKENS) * p_.job_cols; }
+  __device__ int jobs_for(int rows) const { return ceil_div(rows, MAX_TOKENS) * p_.job_cols; }
 
   __device__ void read_groups() {
     first_row_ = end_of(next_group_ + lane_ - 1);

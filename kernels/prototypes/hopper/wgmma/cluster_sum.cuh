@@ -64,8 +64,8 @@ class ClusterSum {
 #pragma unroll
     for (int j = 0; j < Cfg::kTileN / 8; ++j) {
       const int col = 8 * j + 2 * (lane % 4);
-      ptx::store_pair(address(row, col), d[4 * j], d[4 * j + 1]);
-      ptx::store_pair(address(row + 8, col), d[4 * j + 2], d[4 * j + 3]);
+      ptx::store_shared(address(row, col), float2{d[4 * j], d[4 * j + 1]});
+      ptx::store_shared(address(row + 8, col), float2{d[4 * j + 2], d[4 * j + 3]});
     }
   }
 

@@ -85,11 +85,10 @@ void launch(const Problem<Ops>& problem, const Shape& shape, const Plan& plan,
       partials.data(),
       {flags.data(), fresh_token()},
   };
-  cudaLaunchAttribute attribute = {};
-  const cudaLaunchConfig_t launch =
-      cluster_launch(schedule.clusters() * schedule.cluster_size(), schedule.cluster_size(),
-                     Cfg::kThreads, Cfg::kSharedBytes, stream, attribute);
-  check(cudaLaunchKernelEx(&launch, gemm_kernel<Cfg>, params), "launch the kernel");
+  const dim3 cluster(schedule.cluster_size());
+  launch_clusters(gemm_kernel<Cfg>,
+                  {schedule.clusters() * cluster.x, cluster, Cfg::kThreads, Cfg::kSharedBytes},
+                  params, stream);
   if constexpr (Cfg::kSumsInMemory) {
     if (schedule.sums_in_memory()) sum_partials(params, stream);
   }

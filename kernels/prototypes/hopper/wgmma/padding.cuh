@@ -7,8 +7,7 @@
 #include <type_traits>
 
 #include "check.cuh"
-#include "config.cuh"
-#include "schedule.cuh"
+#include "hardware.cuh"
 #include "scratch.cuh"
 #include "tensor_map.cuh"
 

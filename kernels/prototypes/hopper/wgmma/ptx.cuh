@@ -4,6 +4,7 @@
 #include <cuda.h>
 
 #include <cstdint>
+#include <cstring>
 
 namespace hopper_wgmma::ptx {
 
@@ -32,6 +33,48 @@ __device__ __forceinline__ void shrink_registers() {
 template <int Registers>
 __device__ __forceinline__ void grow_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
+}
+
+// ---- The block's shared memory ----
+
+// One load of a value of one, two or four words, such as a float2 or an int4. The words move as
+// floats: an accumulator that passes through an integer makes ptxas serialize its multiplies.
+template <typename T>
+__device__ __forceinline__ T load_shared(uint32_t address) {
+  static_assert(sizeof(T) == 4 || sizeof(T) == 8 || sizeof(T) == 16);
+  float w[4];
+  if constexpr (sizeof(T) == 4) {
+    asm volatile("ld.shared.f32 %0, [%1];" : "=f"(w[0]) : "r"(address) : "memory");
+  } else if constexpr (sizeof(T) == 8) {
+    asm volatile("ld.shared.v2.f32 {%0, %1}, [%2];"
+                 : "=f"(w[0]), "=f"(w[1])
+                 : "r"(address)
+                 : "memory");
+  } else {
+    asm volatile("ld.shared.v4.f32 {%0, %1, %2, %3}, [%4];"
+                 : "=f"(w[0]), "=f"(w[1]), "=f"(w[2]), "=f"(w[3])
+                 : "r"(address)
+                 : "memory");
+  }
+  T value;
+  memcpy(&value, w, sizeof value);
+  return value;
+}
+
+// One store of two or four words.
+template <typename T>
+__device__ __forceinline__ void store_shared(uint32_t address, T value) {
+  static_assert(sizeof(T) == 8 || sizeof(T) == 16);
+  float w[4];
+  memcpy(w, &value, sizeof value);
+  if constexpr (sizeof(T) == 8) {
+    asm volatile("st.shared.v2.f32 [%0], {%1, %2};" ::"r"(address), "f"(w[0]), "f"(w[1])
+                 : "memory");
+  } else {
+    asm volatile("st.shared.v4.f32 [%0], {%1, %2, %3, %4};" ::"r"(address), "f"(w[0]), "f"(w[1]),
+                 "f"(w[2]), "f"(w[3])
+                 : "memory");
+  }
 }
 
 // ---- Barriers among threads, and the cluster's shared memory ----
@@ -78,23 +121,14 @@ __device__ __forceinline__ void send_to_block(uint32_t address, float4 value, ui
       : "memory");
 }
 
-__device__ __forceinline__ float4 load_quad(uint32_t address) {
-  float4 value;
-  asm volatile("ld.shared.v4.f32 {%0, %1, %2, %3}, [%4];"
-               : "=f"(value.x), "=f"(value.y), "=f"(value.z), "=f"(value.w)
-               : "r"(address)
-               : "memory");
-  return value;
-}
-
-__device__ __forceinline__ void store_quad(uint32_t address, float4 value) {
-  asm volatile("st.shared.v4.f32 [%0], {%1, %2, %3, %4};" ::"r"(address), "f"(value.x),
-               "f"(value.y), "f"(value.z), "f"(value.w)
-               : "memory");
-}
-
-__device__ __forceinline__ void store_pair(uint32_t address, float left, float right) {
-  asm volatile("st.shared.v2.f32 [%0], {%1, %2};" ::"r"(address), "f"(left), "f"(right) : "memory");
+// Writes at the same offset in the cluster's block number `rank`, for cluster_sync to publish.
+__device__ __forceinline__ void store_in_block(uint32_t address, float4 value, uint32_t rank) {
+  asm volatile(
+      "{ .reg .b32 mapped;\n"
+      "  mapa.shared::cluster.u32 mapped, %0, %1;\n"
+      "  st.shared::cluster.v4.f32 [mapped], {%2, %3, %4, %5}; }" ::"r"(address),
+      "r"(rank), "f"(value.x), "f"(value.y), "f"(value.z), "f"(value.w)
+      : "memory");
 }
 
 // Reads at the same offset in the cluster's block number `rank`.
@@ -233,12 +267,42 @@ __device__ __forceinline__ void tma_load_with_policy(uint32_t box, const CUtenso
   }
 }
 
+// As tma_load, from a map with one dimension.
+__device__ __forceinline__ void tma_load_1d(uint32_t box, const CUtensorMap& map, int first,
+                                            uint32_t barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%2}], [%3];" ::"r"(box),
+      "l"(&map), "r"(first), "r"(barrier)
+      : "memory");
+}
+
+// As tma_load, from matrix number `plane` of a stack, under a cache policy.
+__device__ __forceinline__ void tma_load_3d(uint32_t box, const CUtensorMap& map, int plane,
+                                            int row, int col, uint32_t barrier, uint64_t policy) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+      " [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(box),
+      "l"(&map), "r"(col), "r"(row), "r"(plane), "r"(barrier), "l"(policy)
+      : "memory");
+}
+
 // Starts a store, as a bulk group of its own. Elements outside the matrix are dropped.
 __device__ __forceinline__ void tma_store(const CUtensorMap& map, int row, int col, uint32_t box) {
   asm volatile(
       "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];\n"
       "cp.async.bulk.commit_group;" ::"l"(&map),
       "r"(col), "r"(row), "r"(box)
+      : "memory");
+}
+
+// As tma_store, into matrix number `plane` of a stack.
+__device__ __forceinline__ void tma_store_3d(const CUtensorMap& map, int plane, int row, int col,
+                                             uint32_t box) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];\n"
+      "cp.async.bulk.commit_group;" ::"l"(&map),
+      "r"(col), "r"(row), "r"(plane), "r"(box)
       : "memory");
 }
 

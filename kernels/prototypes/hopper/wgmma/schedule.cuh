@@ -4,15 +4,10 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "hardware.cuh"
 #include "plan.cuh"
 
 namespace hopper_wgmma {
-
-// For a positive count; written so that it cannot overflow.
-template <typename Int>
-constexpr Int ceil_div(Int count, Int size) {
-  return (count - 1) / size + 1;
-}
 
 // The first element of a tile of C.
 struct Tile {

@@ -9,8 +9,8 @@
 #include <type_traits>
 
 #include "check.cuh"
-#include "config.cuh"
 #include "element.cuh"
+#include "hardware.cuh"
 
 namespace hopper_wgmma {
 
@@ -54,21 +54,26 @@ struct MapOptions {
   bool next_line = true;  // A miss in L2 also fetches the neighbouring line, for the next box.
 };
 
-// Encoding is host arithmetic, cheap enough for every call. The map holds the true width, so TMA
-// never takes a row's padding for data.
-template <typename T>
-CUtensorMap make_tensor_map(const Matrix<T>& matrix, uint32_t box_rows, uint32_t box_cols,
-                            MapOptions options = {}) {
-  using Element = std::remove_const_t<T>;
-  static const auto encode = find_tensor_map_encoder();
+struct Dimension {
+  int64_t size;
+  int64_t stride_bytes;
+  uint32_t box;
+};
 
-  // The innermost dimension comes first, and has no entry among the strides.
-  constexpr int kRank = 2;
-  const cuuint64_t size[kRank] = {static_cast<cuuint64_t>(matrix.cols),
-                                  static_cast<cuuint64_t>(matrix.rows)};
-  const cuuint64_t stride_bytes[kRank - 1] = {matrix.pitch * sizeof(T)};
-  const cuuint32_t box[kRank] = {box_cols, box_rows};
-  const cuuint32_t every_element[kRank] = {1, 1};
+// A map of any rank. Dimensions are listed innermost first, and the innermost is dense, so its
+// stride is not read. Encoding is host arithmetic, cheap enough for every call.
+template <int Rank>
+CUtensorMap make_tensor_map(CUtensorMapDataType type, const void* data,
+                            const Dimension (&dimensions)[Rank], MapOptions options) {
+  static const auto encode = find_tensor_map_encoder();
+  cuuint64_t size[Rank], stride_bytes[Rank] = {};
+  cuuint32_t box[Rank], every_element[Rank];
+  for (int i = 0; i < Rank; ++i) {
+    size[i] = dimensions[i].size;
+    if (i > 0) stride_bytes[i - 1] = dimensions[i].stride_bytes;
+    box[i] = dimensions[i].box;
+    every_element[i] = 1;
+  }
   // Where a box's rows straddle two lines, each miss would ask for up to four, and slow the loads.
   const CUtensorMapL2promotion promotion = options.next_line && stride_bytes[0] % kLineBytes == 0
                                                ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B
@@ -76,15 +81,25 @@ CUtensorMap make_tensor_map(const Matrix<T>& matrix, uint32_t box_rows, uint32_t
 
   CUtensorMap map;
   const CUresult status =
-      encode(&map, ElementTraits<Element>::kTensorMapType, kRank, const_cast<Element*>(matrix.data),
-             size, stride_bytes, box, every_element, CU_TENSOR_MAP_INTERLEAVE_NONE,
+      encode(&map, type, Rank, const_cast<void*>(data), size, stride_bytes, box, every_element,
+             CU_TENSOR_MAP_INTERLEAVE_NONE,
              options.swizzle ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE, promotion,
              CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (status != CUDA_SUCCESS) {
-    fail("cannot make a tensor map for a " + std::to_string(matrix.rows) + "x" +
-         std::to_string(matrix.cols) + " matrix: CUresult " + std::to_string(status));
+    std::string shape = std::to_string(size[Rank - 1]);
+    for (int i = Rank - 2; i >= 0; --i) shape += "x" + std::to_string(size[i]);
+    fail("cannot make a tensor map of " + shape + " elements: CUresult " + std::to_string(status));
   }
   return map;
+}
+
+// The map holds the matrix's true width, so TMA never takes a row's padding for data.
+template <typename T>
+CUtensorMap make_tensor_map(const Matrix<T>& matrix, uint32_t box_rows, uint32_t box_cols,
+                            MapOptions options = {}) {
+  const int64_t row_bytes = matrix.pitch * sizeof(T);
+  return make_tensor_map(ElementTraits<std::remove_const_t<T>>::kTensorMapType, matrix.data,
+                         {{matrix.cols, 0, box_cols}, {matrix.rows, row_bytes, box_rows}}, options);
 }
 
 }  // namespace hopper_wgmma

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "config.cuh"
+#include "hardware.cuh"
 
 namespace hopper_wgmma::wgmma {
 
@@ -48,12 +48,13 @@ __device__ __forceinline__ void wait() {
 }
 
 // Waits for every group. The compiler does not know that the accumulators change until then, so
-// the empty statements keep it from moving a read of them above the wait.
+// the empty statements keep it from moving a read of them above the wait. A range-based for
+// would not do: with it ptxas serializes the multiplies of ../fp8_block/.
 template <int Count>
 __device__ __forceinline__ void wait_for_result(float (&d)[Count]) {
   wait<0>();
 #pragma unroll
-  for (float& value : d) asm volatile("" : "+f"(value)::"memory");
+  for (int i = 0; i < Count; ++i) asm volatile("" : "+f"(d[i])::"memory");
 }
 
 // Inline PTX has no arrays: each accumulator is an operand of its own.

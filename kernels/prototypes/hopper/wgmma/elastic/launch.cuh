@@ -49,15 +49,13 @@ void launch(const Problem<Ops>& problem, const Shape& shape, const Plan& plan,
                                 : make_tensor_map(problem.c, kMmaRows, rest, {/*swizzle=*/false});
     }
   }
-  cudaLaunchAttribute attribute = {};
-  const cudaLaunchConfig_t launch =
-      cluster_launch(dim3(l.clusters * l.across, l.down, l.parts), dim3(l.across, l.down, l.parts),
-                     l.threads(), l.shared_bytes, stream, attribute);
+  const ClusterGrid grid = {dim3(l.clusters * l.across, l.down, l.parts),
+                            dim3(l.across, l.down, l.parts), l.threads(), l.shared_bytes};
   const auto kernel = l.tall                      ? ready_kernel<Tall, Ops>()
                       : l.octets <= Narrow::kMost ? ready_kernel<Narrow, Ops>()
                       : l.octets <= Middle::kMost ? ready_kernel<Middle, Ops>()
                                                   : ready_kernel<Wide, Ops>();
-  check(cudaLaunchKernelEx(&launch, kernel, params), "launch the kernel");
+  launch_clusters(kernel, grid, params, stream);
 }
 
 // Offers, for one cluster and height, the narrowest tile for each number of waves.

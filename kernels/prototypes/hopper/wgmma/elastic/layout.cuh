@@ -19,6 +19,9 @@ namespace hopper_wgmma::elastic {
 constexpr int kMmaRows = 64;
 constexpr int kOctet = 8;
 constexpr int kMaxOctets = 32;
+
+// A thread has four sums for each octet. ../wgmma.cuh says which.
+using Sums = float[4 * kMaxOctets];
 constexpr int kWarpRows = kMmaRows / kWarpgroupWarps;
 // An MN-major right operand has loops of its own, so to compile sooner its widths go in larger
 // steps.

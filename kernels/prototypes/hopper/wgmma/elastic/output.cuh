@@ -13,7 +13,6 @@
 #include "../tensor_map.cuh"
 #include "layout.cuh"
 #include "pipeline.cuh"
-#include "widths.cuh"
 
 namespace hopper_wgmma::elastic {
 
@@ -165,7 +164,7 @@ __device__ __forceinline__ void add_parts(const Sums& d, const Layout& l, const 
     if (octet >= l.octets) break;
     const uint32_t to = slot + octet % 2 * kOctetBytes;
     if (owner == place.part) {
-      ptx::store_quad(to, octet_of(d, octet));
+      ptx::store_shared(to, octet_of(d, octet));
       ++owned_octets;
     } else {
       ptx::send_to_block(to, octet_of(d, octet), arrived,
@@ -189,8 +188,8 @@ __device__ __forceinline__ void add_parts(const Sums& d, const Layout& l, const 
     float4 first = {}, second = {};
 #pragma unroll 2
     for (int part = 0; part < l.parts; ++part, from += slot_bytes) {
-      add(first, ptx::load_quad(from));
-      if (has_second) add(second, ptx::load_quad(from + kOctetBytes));
+      add(first, ptx::load_shared<float4>(from));
+      if (has_second) add(second, ptx::load_shared<float4>(from + kOctetBytes));
     }
     writer.write(square, round_square<Output>(first, second));
   }

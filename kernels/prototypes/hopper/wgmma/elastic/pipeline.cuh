@@ -10,8 +10,8 @@
 #include "../ptx.cuh"
 #include "../schedule.cuh"
 #include "../wgmma.cuh"
+#include "../widths.cuh"
 #include "layout.cuh"
-#include "widths.cuh"
 
 namespace hopper_wgmma::elastic {
 
@@ -143,8 +143,8 @@ __device__ __forceinline__ void sum_steps(Sums& d, const Layout& l, Ring& ring, 
       for (int j = 0; j < kSliceK / kMmaK; ++j) {
 #pragma unroll
         for (int half = 0; half < Halves; ++half) {
-          multiply<Element, Left, Right>(
-              Width<Octets>{}, d + half * kHalfSums,
+          wgmma::multiply<Element, Left, Right>(
+              wgmma::Width<Octets>{}, d + half * kHalfSums,
               wgmma::advance(left, j * kLeftBytes + half * kMaxConsumers * kBoxBytes),
               wgmma::advance(right, j * kRightBytes), j > 0 || (step | i) != 0);
         }
@@ -170,7 +170,7 @@ template <int Unit, int Low, int High, typename Work>
 __device__ __forceinline__ void with_width(int octets, Work work) {
   constexpr int kMiddle = (Low + High) / 2;
   if constexpr (Low == High) {
-    work(Width<Low * Unit>{});
+    work(wgmma::Width<Low * Unit>{});
   } else if (octets <= kMiddle * Unit) {
     with_width<Unit, Low, kMiddle>(octets, work);
   } else {
