@@ -42,8 +42,8 @@ struct Share {
 };
 
 // One thread's position in the ring. A stage is full when both loaders have arrived and TMA has
-// delivered. It is empty when the consumer warps of all the
-// sharers have read it, since a multicast overwrites every copy.
+// delivered. It is empty when the consumer warps of all the sharers have read it, since a multicast
+// overwrites every copy.
 template <typename Cfg>
 class Ring {
  public:
@@ -52,7 +52,7 @@ class Ring {
   __device__ void init_barriers(int stage) {
     stage_ = stage;
     ptx::barrier_init(full_barrier(), 2);
-    ptx::barrier_init(empty_barrier(), Cfg::kConsumerWarps * Cfg::kSharers);
+    ptx::barrier_init(empty_barrier(), Cfg::kConsumerWarps * ptx::kReleaseArrivals<Cfg::kSharers>);
   }
 
   __device__ uint32_t a() const { return base_ + stage_ * Cfg::kOperandBytes; }
@@ -85,11 +85,7 @@ class Ring {
   __device__ void wait_until_empty() const { ptx::barrier_wait(empty_barrier(), parity_ ^ 1); }
 
   __device__ void release(int lane) const {
-    if constexpr (Cfg::kSharers == 1) {
-      if (lane == 0) ptx::barrier_arrive(empty_barrier());
-    } else {
-      if (lane < Cfg::kSharers) ptx::barrier_arrive_in_block(empty_barrier(), lane);
-    }
+    ptx::release_stage<Cfg::kSharers>(empty_barrier(), lane);
   }
 
   __device__ void advance() {

@@ -17,7 +17,7 @@ class Ring {
 
   __device__ void init_barriers() const {
     ptx::barrier_init(full_barrier(), 1);
-    ptx::barrier_init(empty_barrier(), kConsumerWarps * SHARERS);
+    ptx::barrier_init(empty_barrier(), kConsumerWarps * ptx::kReleaseArrivals<SHARERS>);
   }
 
   __device__ uint32_t data() const { return base_ + stage_ * kStageBytes; }
@@ -40,12 +40,7 @@ class Ring {
   }
 
   __device__ void release_previous(int lane) const {
-    const uint32_t barrier = previous().empty_barrier();
-    if constexpr (SHARERS == 1) {
-      if (lane == 0) ptx::barrier_arrive(barrier);
-    } else {
-      if (lane < SHARERS) ptx::barrier_arrive_in_block(barrier, lane);
-    }
+    ptx::release_stage<SHARERS>(previous().empty_barrier(), lane);
   }
 
   __device__ uint32_t previous_data() const { return previous().data(); }

@@ -198,6 +198,21 @@ __device__ __forceinline__ void barrier_arrive_in_block(uint32_t barrier, uint32
       : "memory");
 }
 
+// A whole warp gives a stage back, in a cluster of one block or two. Here every lane arrives, and
+// in the other block one does. One lane would do here too, but racecheck counts an arrival only for
+// that lane's own reads, even after __syncwarp, and reports the others' as racing with the next
+// ordinary store to the stage. The 31 further arrivals take no time that can be measured.
+template <int Blocks>
+__device__ __forceinline__ void release_stage(uint32_t barrier, int lane) {
+  static_assert(Blocks == 1 || Blocks == 2);
+  barrier_arrive(barrier);
+  if (Blocks == 2 && lane == 0) barrier_arrive_in_block(barrier, ~blockIdx.x & 1);
+}
+
+// The arrivals that each block's barrier gets, for each warp of a block that calls release_stage.
+template <int Blocks>
+constexpr int kReleaseArrivals = 32 + (Blocks - 1);
+
 // Waits for the end of the phase with this parity. On a new barrier, parity 1 passes at once.
 __device__ __forceinline__ void barrier_wait(uint32_t barrier, uint32_t parity) {
   uint32_t ended;
