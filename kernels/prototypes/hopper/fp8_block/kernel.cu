@@ -9,7 +9,8 @@
 // whose K a cluster may divide, so that every SM streams weights. Right for any shape; k a multiple
 // of 16 and n a multiple of 8 need no padded copy.
 //
-// Read consumer.cuh first, then loaders.cuh and plan.cuh. config.cuh has the macros.
+// Read consumer.cuh first, then loaders.cuh and plan.cuh. config.cuh has the macros, and
+// fit/refit.sh fits the choice of tile to another card.
 //
 // Pages: skill-fp8-scaling, hw-foundation-tensor-core-specs (wgmma), skill-async-copy (TMA).
 //

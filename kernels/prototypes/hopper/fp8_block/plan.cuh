@@ -1,12 +1,12 @@
 // The tilings, and the choice of one for a shape.
 #pragma once
 
-#include <cmath>
-#include <iterator>
 #include <limits>
 #include <tuple>
+#include <type_traits>
 
 #include "config.cuh"
+#include "cost_model.cuh"
 #include "launch.cuh"
 
 namespace hopper_fp8_block {
@@ -22,15 +22,9 @@ using Tilings = std::tuple<Tiling<128, 256, 2>,    // 0: the fewest loads for ea
                            Tiling<64, 64, 1>,      // 6
                            Tiling<64, 64, 1, 2>>;  // 7: one block's start hides behind another's
 
-// The microseconds that a step of each takes when nothing holds it up.
-constexpr double kStepUs[] = {0.61, 0.51, 0.44, 0.35, 0.22, 0.22, 0.13, 0.21};
-static_assert(std::size(kStepUs) == std::tuple_size_v<Tilings> && TILING < int{std::size(kStepUs)});
+static_assert(TILING < int{std::tuple_size_v<Tilings>}, "TILING is not an index into Tilings");
+static_assert(std::extent_v<decltype(Constants::step_us)> == std::tuple_size_v<Tilings>);
 static_assert(SPLITS == 0 || SPLITS == 1 || SPLITS == 2 || SPLITS == 4 || SPLITS == 8);
-
-struct Plan {
-  int tiling;
-  int splits;
-};
 
 // Calls `visit` with a value of each tiling that is compiled, and its index.
 template <int Index = 0, typename Visit>
@@ -42,49 +36,44 @@ void for_each_tiling(Visit visit) {
   }
 }
 
-// A plan's time, less what all plans share. The SMs, L2 and device memory each set a floor, and
-// floors that are close together delay one another. The constants are fitted to an H100 SXM, at
-// 96 shapes with 1 to 4,096 rows. TILING and SPLITS let tune_kernel try the other plans.
-template <typename Cfg>
-double estimate_us(const Problem& problem, double step_us, int splits) {
-  constexpr double kSharedSmSlowdown = 1.47;  // of a step, when two blocks have one SM
-  constexpr double kStoreUs = 1.67;           // for each 128 x 256 tile
-  constexpr double kLastStoreUs = 0.7;        // more for the last, which no multiply hides
-  constexpr double kL2BytesPerUs = 18e6;  // above L2's rate: the steps' times hold part of its cost
-  constexpr double kMemoryBytesPerUs = 3.05e6;
-  constexpr double kSumUs = 0.85;  // for 64 columns, if K is split
-  constexpr double kSumUsPerSplit = 0.12;
-
-  const double m = problem.m, n = problem.n, k = problem.k;
-  const double job_cols = ceil_div(problem.n, Cfg::kTileN);
-  const double jobs = job_cols * ceil_div(problem.m, Cfg::kSharers * Cfg::kTileM);
-  const int resident = resident_clusters<Cfg>(Cfg::kSharers * splits);
-  const double size = Cfg::kTileM * Cfg::kTileN / (128.0 * 256);
-  if (jobs * Cfg::kBlocksPerSm > resident && Cfg::kBlocksPerSm > 1) step_us *= kSharedSmSlowdown;
-
-  const int steps = ceil_div(ceil_div(problem.k, kBlock), splits);
-  const double sm_us = std::ceil(jobs / resident) * (steps * step_us + size * kStoreUs);
-  const double l2_us = (job_cols * m + jobs * Cfg::kTileN) * k / kL2BytesPerUs;
-  const double memory_us = (m * k + n * k + 2 * m * n) / kMemoryBytesPerUs;
-  const double sum_us = splits > 1 ? (kSumUs + splits * kSumUsPerSplit) * Cfg::kTileN / 64 : 0;
-  const double fourth_powers = std::pow(sm_us, 4) + std::pow(l2_us, 4) + std::pow(memory_us, 4);
-  return std::pow(fourth_powers, 0.25) + sum_us + size * kLastStoreUs;
+// Asking for the clock is slow, so the answer is kept.
+inline int peak_gb_per_s() {
+  thread_local int known_device = -1, peak = 0;
+  if (const int device = hopper_wgmma::current_device(); device != known_device) {
+    int kilohertz = 0, bits = 0;
+    hopper_wgmma::check(cudaDeviceGetAttribute(&kilohertz, cudaDevAttrMemoryClockRate, device),
+                        "read the memory's clock");
+    hopper_wgmma::check(cudaDeviceGetAttribute(&bits, cudaDevAttrGlobalMemoryBusWidth, device),
+                        "read the memory's width");
+    peak = 2e-6 * kilohertz * bits / 8;  // Data moves on both edges of the clock.
+    known_device = device;
+  }
+  return peak;
 }
 
-inline Plan choose_plan(const Problem& problem) {
-  Plan best = {};
-  double best_us = std::numeric_limits<double>::infinity();
+// Calls `visit` with each plan that the macros allow.
+template <typename Visit>
+void for_each_plan(const Shape& shape, Visit visit) {
   for_each_tiling([&](auto cfg, int index) {
     using Cfg = decltype(cfg);
     // No block may be left without a step.
-    int most = Cfg::kCanSplit ? (SPLITS > 0 ? SPLITS : 8) : 1;
-    while (most > ceil_div(problem.k, kBlock)) most /= 2;
+    int most = Cfg::kCanSplit ? (SPLITS > 0 ? SPLITS : hopper_wgmma::kMaxClusterSize) : 1;
+    while (most > ceil_div(shape.k, kBlock)) most /= 2;
     for (int splits = SPLITS > 0 ? most : 1; splits <= most; splits *= 2) {
-      const double us = estimate_us<Cfg>(problem, kStepUs[index], splits);
-      if (us < best_us) {
-        best = {index, splits};
-        best_us = us;
-      }
+      visit(Plan{index, splits, Cfg::kTileM, Cfg::kTileN, Cfg::kSharers, Cfg::kBlocksPerSm,
+                 resident_clusters<Cfg>(Cfg::kSharers * splits), peak_gb_per_s()});
+    }
+  });
+}
+
+inline Plan choose_plan(const Problem& problem) {
+  const Shape shape = {problem.m, problem.n, problem.k, /*element_bytes=*/1, /*b_along_k=*/true};
+  Plan best;
+  double best_us = std::numeric_limits<double>::infinity();
+  for_each_plan(shape, [&](const Plan& plan) {
+    if (const double us = estimate_us(shape, plan); us < best_us) {
+      best = plan;
+      best_us = us;
     }
   });
   return best;

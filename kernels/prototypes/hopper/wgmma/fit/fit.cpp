@@ -7,16 +7,9 @@
 // chooses for shapes that it has not seen. Then it uses them all, and rewrites cost_constants.cuh
 // and correction_weights.cuh.
 
-#include <algorithm>
-#include <cmath>
-#include <cstdio>
 #include <cstdlib>
 #include <fstream>
-#include <numeric>
-#include <regex>
-#include <sstream>
 #include <string>
-#include <vector>
 
 #include "../correction.cuh"
 #include "constants.h"
@@ -30,40 +23,26 @@ namespace {
 
 constexpr int kEpochs = 200;
 
-void report(const char* name, const std::vector<Record>& records, const cost::Constants& constants,
-            const Network& network) {
-  std::vector<double> losses;
-  for (const Record& record : records) {
-    const auto time = [&](const Trial& trial) {
-      return cost::nanoseconds(record.shape, trial.plan, constants, network);
-    };
-    const Trial& chosen =
-        *std::min_element(record.trials.begin(), record.trials.end(),
-                          [&](const Trial& x, const Trial& y) { return time(x) < time(y); });
-    losses.push_back(100 * std::expm1(chosen.log_ns - record.best_log_ns));
-  }
-  std::sort(losses.begin(), losses.end());
-  std::printf("%-28s %6zu %6.1f%% %6.1f%% %6.1f%%\n", name, losses.size(),
-              std::accumulate(losses.begin(), losses.end(), 0.0) / losses.size(),
-              losses[losses.size() * 95 / 100], losses.back());
+// As sweep.cu prints it.
+Plan read_plan(std::istream& words) {
+  Plan p;
+  int kernel = 0, sum = 0;
+  words >> kernel >> p.swapped >> p.tile_m >> p.tile_n >> p.down >> p.across >> sum >> p.parts >>
+      p.resident_clusters >> p.ring_slices >> p.band_rows >> p.shared_jobs >> p.slices;
+  p.kernel = static_cast<Kernel>(kernel);
+  p.sum = static_cast<Sum>(sum);
+  return p;
 }
 
-// Replaces, in order, the numbers that initialize the members of `Constants`.
-void write_constants(const std::string& path, const cost::Constants& constants) {
-  std::stringstream file;
-  file << std::ifstream(path).rdbuf();
-  std::string rest = file.str(), text;
-  const std::regex number(R"((= \{?|,\s+)[0-9][0-9.e+-]*(?=[,;}]))");
-  std::smatch match;
-  for (const double value : same_bytes<Point>(constants)) {
-    if (!std::regex_search(rest, match, number)) fail("too few numbers in " + path);
-    char digits[32];
-    std::snprintf(digits, sizeof digits, "%.4g", value);
-    text += match.prefix().str() + match[1].str() + digits;
-    rest = match.suffix().str();
-  }
-  if (std::regex_search(rest, number)) fail("too many numbers in " + path);
-  if (!(std::ofstream(path) << text << rest)) fail("cannot write " + path);
+double formulas(const Shape& shape, const Plan& plan, const cost::Constants& constants) {
+  return cost::estimate(shape, plan, constants).total;
+}
+
+void report(const char* name, const Records<Plan>& records, const cost::Constants& constants,
+            const Network& network) {
+  print_losses(name, records, [&](const Shape& shape, const Plan& plan) {
+    return cost::nanoseconds(shape, plan, constants, network);
+  });
 }
 
 void write_weights(const std::string& path, const Network& network) {
@@ -82,15 +61,11 @@ int main(int argc, char** argv) {
   if (argc < 2) fail("usage: fit LANE_FOLDER [STEPS] < times");
   const std::string folder = argv[1];
   const int steps = argc > 2 ? std::atoi(argv[2]) : 60;
-  const std::vector<Record> all = read_records();
-  if (all.size() < 5) fail("there must be five shapes at least");
-  std::vector<Record> seen, held_back;
-  for (size_t i = 0; i < all.size(); ++i) (i % 5 == 4 ? held_back : seen).push_back(all[i]);
+  const Records<Plan> all = read_records(read_plan);
+  const auto [seen, held_back] = Division(all);
 
-  const cost::Constants constants = fit_constants(seen, {}, steps);
-  std::printf(
-      "How much slower the chosen plan is than the best one timed:\n%-28s %6s %7s %7s %7s\n", "",
-      "shapes", "mean", "95th", "most");
+  const cost::Constants constants = fit_constants(seen, cost::Constants{}, formulas, steps);
+  print_heading();
   report("Held back, formulas alone", held_back, constants, {});
   report("Held back, corrected", held_back, constants, train_network(seen, constants, kEpochs));
   const Network network = train_network(all, constants, kEpochs);

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
 #include <random>
 #include <vector>
 
 #include "../correction.cuh"
+#include "constants.h"
 #include "records.h"
 
 namespace hopper_wgmma::fit {
@@ -16,23 +16,16 @@ namespace hopper_wgmma::fit {
 using cost::Network;
 using Weights = std::array<float, sizeof(Network) / sizeof(float)>;
 
-template <typename To, typename From>
-To same_bytes(const From& from) {
-  static_assert(sizeof(To) == sizeof(From));
-  To to;
-  std::memcpy(&to, &from, sizeof to);
-  return to;
-}
-
 struct Example {
   cost::Features features;
   float wanted;  // In the network's unit.
   float weight;
 };
 
-inline std::vector<Example> examples_of(const Record& record, const cost::Constants& constants) {
+inline std::vector<Example> examples_of(const Record<Plan>& record,
+                                        const cost::Constants& constants) {
   std::vector<Example> examples;
-  for (const Trial& trial : record.trials) {
+  for (const Trial<Plan>& trial : record.trials) {
     const cost::Estimate e = cost::estimate(record.shape, trial.plan, constants);
     // The fastest plans were timed more often, and it is their order that matters.
     const double weight = 0.5 + std::exp((record.best_log_ns - trial.log_ns) / 0.05);
@@ -88,12 +81,12 @@ inline void add_slopes(const Network& network, const std::vector<Example>& examp
 }
 
 // Adam with weight decay, a few shapes at a time. The seed is fixed, so a run can be repeated.
-inline Network train_network(const std::vector<Record>& records, const cost::Constants& constants,
+inline Network train_network(const Records<Plan>& records, const cost::Constants& constants,
                              int epochs) {
   constexpr float kFirstStep = 0.005f, kDecay = 0.25f, kMomentum = 0.9f, kMemory = 0.99f;
   constexpr int kShapesInStep = 8;
   std::vector<std::vector<Example>> shapes;
-  for (const Record& record : records) shapes.push_back(examples_of(record, constants));
+  for (const Record<Plan>& record : records) shapes.push_back(examples_of(record, constants));
   std::mt19937 random;
   Weights weights, mean = {}, square = {};
   for (float& weight : weights) weight = std::normal_distribution<float>(0, 0.12f)(random);

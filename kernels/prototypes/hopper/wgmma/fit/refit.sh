@@ -16,17 +16,11 @@ set -eu
 times=${1:?usage: refit.sh TIMES [SHAPES]}
 shapes=${2:-300}
 here=$(dirname "$0")
-build=$(mktemp -d)
-trap 'rm -rf "$build"' EXIT
+. "$here/steps.sh"
 
 if [ "$shapes" -gt 0 ]; then
-  toolkit=$(dirname "$(command -v nvcc)")/..
   for lane in 0 1 2; do
-    nvcc -O3 -std=c++17 -gencode arch=compute_90a,code=sm_90a -I"$toolkit/extras/CUPTI/include" \
-      -DLANE=$lane "$here/sweep.cu" -ldl -o "$build/sweep"
-    python3 "$here/shapes.py" "$shapes" "$(date +%s)" >"$build/shapes"
-    "$build/sweep" "${CUPTI:-libcupti.so}" <"$build/shapes" >>"$times"
+    time_plans -DLANE=$lane
   done
 fi
-c++ -O3 -std=c++17 -march=native -ffast-math "$here/fit.cpp" -o "$build/fit"
-"$build/fit" "$here/.." "${STEPS:-60}" <"$times"
+fit_model

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 #include <functional>
 #include <string>
 #include <vector>
@@ -14,8 +15,29 @@
 #include "../../../../harness/judge/activity.cuh"
 #include "../../../../harness/stream.cuh"
 #include "../check.cuh"
+#include "../plan.cuh"
 
 namespace hopper_wgmma::fit {
+
+// The largest matrix, in elements: a vocabulary head of 152,064 by 7,168.
+constexpr size_t kMostElements = size_t{1100} << 20;
+
+// Reads the next MxNxK from standard input, if there is one.
+inline bool read_shape(Shape& shape) {
+  if (std::scanf("%dx%dx%d", &shape.m, &shape.n, &shape.k) != 3) return false;
+  const size_t m = shape.m, n = shape.n, k = shape.k;
+  if (std::min({shape.m, shape.n, shape.k}) < 1 ||
+      std::max({m * k, n * k, m * n}) > kMostElements) {
+    fail("a shape is empty or too large");
+  }
+  return true;
+}
+
+// The line that opens a shape's record: see records.h.
+inline void print_shape(const Shape& shape) {
+  std::printf("shape %d %d %d %d %d\n", shape.m, shape.n, shape.k, shape.element_bytes,
+              shape.b_along_k);
+}
 
 struct Timed {
   std::function<void()> call;
@@ -63,14 +85,27 @@ __global__ void compare_kernel(__nv_bfloat16* output, const __nv_bfloat16* expec
 
 class Stopwatch {
  public:
-  Stopwatch(const char* cupti, size_t most_elements)
-      : output_(most_elements), expected_(most_elements) {
+  explicit Stopwatch(const char* cupti) {
     if (!Recorder::start(cupti)) fail(std::string("cannot record with ") + cupti);
     check(cudaMemset(zeros_.data(), 0, zeros_.bytes()), "clear the flush buffer");
   }
 
   cudaStream_t stream() const { return stream_; }
   __nv_bfloat16* output() const { return output_.data(); }
+
+  // Checks and times a shape's trials, each a kind of Timed.
+  template <typename Trial>
+  void race(std::vector<Trial>& trials, const Shape& shape) {
+    std::vector<Timed*> field;
+    for (Trial& trial : trials) field.push_back(&trial);
+    compare(field, size_t(shape.m) * shape.n, shape.k);
+    time(field, 2);
+    // The choice is decided among the fastest, so those are timed more closely.
+    std::sort(field.begin() + 1, field.end(),
+              [](auto x, auto y) { return x->median_us() < y->median_us(); });
+    field.resize(std::min(field.size(), std::max<size_t>((field.size() + 2) / 3, 4)));
+    time(field, 3);
+  }
 
   // Marks each call whose `count` outputs, sums of k normal products, are not the first call's.
   void compare(const std::vector<Timed*>& field, size_t count, int k) {
@@ -124,7 +159,7 @@ class Stopwatch {
   warpsmith::Stream stream_;
   warpsmith::DeviceBuffer<uint4> zeros_{(size_t{128} << 20) /
                                         sizeof(uint4)};  // Twice any Hopper's L2.
-  warpsmith::DeviceBuffer<__nv_bfloat16> output_, expected_;
+  warpsmith::DeviceBuffer<__nv_bfloat16> output_{kMostElements}, expected_{kMostElements};
 };
 
 }  // namespace hopper_wgmma::fit

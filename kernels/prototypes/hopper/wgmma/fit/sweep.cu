@@ -31,9 +31,6 @@ using Ops = Operands<Element, Output, LANE == 1 ? Major::kMN : Major::kK>;
 
 namespace {
 
-// The largest matrix, in elements: a vocabulary head of 152,064 by 7,168.
-constexpr size_t kMostElements = size_t{1100} << 20;
-
 struct Trial : fit::Timed {
   Plan plan;
   double rank;
@@ -63,8 +60,7 @@ std::vector<Trial> likely_plans(const Shape& shape, const Problem<Ops>& problem,
 }
 
 void print(const Shape& shape, const std::vector<Trial>& trials) {
-  std::printf("shape %d %d %d %d %d\n", shape.m, shape.n, shape.k, shape.element_bytes,
-              shape.b_along_k);
+  fit::print_shape(shape);
   for (const Trial& trial : trials) {
     const Plan& p = trial.plan;
     std::printf("%d %d %d %d %d %d %d %d %d %d %d %d %lld %.2f\n", static_cast<int>(p.kernel),
@@ -82,36 +78,16 @@ int main(int argc, char** argv) {
   if (argc < 2) fail("usage: sweep LIBCUPTI [SECONDS] < shapes");
   const auto end = std::chrono::steady_clock::now() +
                    std::chrono::duration<double>(argc > 2 ? std::atof(argv[2]) : 1e6);
-  fit::Stopwatch stopwatch(argv[1], kMostElements);
-  const warpsmith::DeviceBuffer<Element> a(kMostElements), b(kMostElements);
+  fit::Stopwatch stopwatch(argv[1]);
+  const warpsmith::DeviceBuffer<Element> a(fit::kMostElements), b(fit::kMostElements);
   warpsmith::fill_normal(a, 1, stopwatch.stream());
   warpsmith::fill_normal(b, 2, stopwatch.stream());
 
   Shape shape = {0, 0, 0, sizeof(Element), Ops::kBMajor == Major::kK};
-  while (std::scanf("%dx%dx%d", &shape.m, &shape.n, &shape.k) == 3 &&
-         std::chrono::steady_clock::now() < end) {
-    const size_t m = shape.m, n = shape.n, k = shape.k;
-    if (std::min({shape.m, shape.n, shape.k}) < 1 ||
-        std::max({m * k, n * k, m * n}) > kMostElements) {
-      fail("a shape is empty or too large");
-    }
+  while (fit::read_shape(shape) && std::chrono::steady_clock::now() < end) {
     std::vector<Trial> trials = likely_plans(
         shape, problem_of<Ops>(a.data(), b.data(), stopwatch.output(), shape), stopwatch.stream());
-    std::vector<fit::Timed*> field;
-    for (Trial& trial : trials) field.push_back(&trial);
-#ifdef EXTRA
-    EXTRA
-#endif
-    stopwatch.compare(field, m * n, shape.k);
-    stopwatch.time(field, 2);
-    // The choice is decided among the fastest, so those are timed more closely.
-    std::sort(field.begin() + 1, field.end(),
-              [](auto x, auto y) { return x->median_us() < y->median_us(); });
-    field.resize((field.size() + 2) / 3);
-    stopwatch.time(field, 3);
+    stopwatch.race(trials, shape);
     print(shape, trials);
-#ifdef EXTRA
-    AFTER
-#endif
   }
 }
