@@ -22,6 +22,7 @@
 #include "launch.cuh"
 #include "padding.cuh"
 #include "plan.cuh"
+#include "ptx.cuh"
 #include "schedule.cuh"
 #include "tensor_map.cuh"
 
@@ -36,12 +37,12 @@ constexpr int kMaxWarps = 16;
 // In a round a warp asks for this many lines of each row, which makes 64 KiB in flight for an SM.
 constexpr int kLines = 4;
 
-// b is read once, so it need not push a out of L1.
+// b is read once, so it need not push a out of L1, or anything out of L2.
 __device__ __forceinline__ uint4 load_once(const uint4* from) {
   uint4 chunk;
-  asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+  asm volatile("ld.global.nc.L1::no_allocate.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
                : "=r"(chunk.x), "=r"(chunk.y), "=r"(chunk.z), "=r"(chunk.w)
-               : "l"(from));
+               : "l"(from), "l"(ptx::cache_policy(/*read_once=*/true)));
   return chunk;
 }
 

@@ -99,23 +99,31 @@ static __global__ void __launch_bounds__(kMaxThreads, 1)
     ptx::prefetch_tensor_map(p.a);
   }
   const int consumer_warps = l.consumers * kWarpgroupWarps;
-  // A warp makes one barrier at a time, whatever its lanes do, so the warps divide them.
-  if (warp < consumer_warps && ptx::elect_one()) {
+  const bool produces = warp >= consumer_warps;
+  // A warp makes one barrier at a time, whatever its lanes do, so the warps divide them. Each
+  // producer makes those of one of the first stages, so that it can fill that stage at once.
+  const Ring own = {ring.base, produces ? warp - consumer_warps : kProducers + warp};
+  if (ptx::elect_one()) {
 #pragma unroll 1
-    for (Ring at = {ring.base, warp}; at.stage < l.stages; at.stage += consumer_warps) {
+    for (Ring at = own; at.stage < l.stages; at.stage += produces ? kMaxStages : consumer_warps) {
       ptx::barrier_init(at.full(), kOperands);
       ptx::barrier_init(at.empty(), consumer_warps * (l.down + l.across - 1));
     }
-    ptx::barrier_init(ring.inbox_barrier(warp), 1);
+    if (!produces) ptx::barrier_init(ring.inbox_barrier(warp), 1);
     ptx::publish_barriers();
   }
-  const Place place(l);
-  const Tile tile = place.tile(l, place.cluster);
-  __syncthreads();
+  __syncwarp();
   // Blocks that only add their sums need not wait for each other until the end.
   if (l.cluster_size() > 1) ptx::cluster_arrive();
+  const Place place(l);
+  const Tile tile = place.tile(l, place.cluster);
+  if (own.stage < l.early_steps && ptx::elect_one()) {
+    load_early<Ops::kBMajor, true>(p.b, l, place, tile, own);
+    load_early<Major::kK, false>(p.a, l, place, tile, own);
+  }
+  __syncthreads();
 
-  if (warp >= consumer_warps) {
+  if (produces) {
     if (l.sharers() > 1) ptx::cluster_wait();
     if (ptx::elect_one()) {
       const int turn = warp % kTurns;

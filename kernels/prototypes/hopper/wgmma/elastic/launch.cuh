@@ -34,10 +34,10 @@ template <typename Ops>
 void launch(const Problem<Ops>& problem, const Shape& shape, const Plan& plan,
             cudaStream_t stream) {
   const Layout l(shape, plan);
-  // Fetching the next line with each miss helps a stream of weights, and slows a shared panel.
-  const bool next_line = l.job_rows == 1;
-  Params<Ops> params = {make_tensor_map(problem.a, l.a.share, kSliceK, {true, next_line}),
-                        make_tensor_map(problem.b, l.b.share, kSliceK, {true, next_line}),
+  // Fetching the next line with each miss slows a stream of weights by about 4%.
+  constexpr MapOptions kOneLine = {/*swizzle=*/true, /*next_line=*/false};
+  Params<Ops> params = {make_tensor_map(problem.a, l.a.share, kSliceK, kOneLine),
+                        make_tensor_map(problem.b, l.b.share, kSliceK, kOneLine),
                         {},
                         {},
                         l,

@@ -109,6 +109,7 @@ struct Layout {
   Feed a, b;
   int right_offset, slice_bytes, depth, stage_bytes, stages;
   int steps, steps_each, steps_extra;
+  int early_steps;  // Those that are loaded before the producers start: see load_early.
   bool evicts_b;
 
   // After the ring come each consumer's buffers for C, or the inbox for the other parts' sums.
@@ -167,8 +168,9 @@ struct Layout {
     by_panel_cols = Divisor(panel_cols);
     by_last_panel_cols = Divisor(std::max(job_cols % panel_cols, 1));
     last_tile = last_tile_of(shape.m, shape.n, tile_m, tile_n);
-    // With one band, b is done with after its wave, and should not push a or C out of L2.
-    evicts_b = bands == 1 && waves > 1 && shape.m < shape.n;
+    // With one band, b is done with after its wave, and should not push a or C out of L2. Rows of
+    // b that only one job reads stream a little faster that way too.
+    evicts_b = (bands == 1 && waves > 1 && shape.m < shape.n) || (job_rows == 1 && shape.b_along_k);
   }
 
   void lay_out_stage(const Shape& shape) {
@@ -217,6 +219,7 @@ struct Layout {
     const int overhang = std::max(buffer_bytes - slice_bytes, 0);
     const int fit = (kRoom - std::max(beside_ring, overhang)) / stage_bytes;
     stages = std::min<int64_t>({kMaxStages, fit, int64_t{waves} * ceil_div(steps, parts) + 1});
+    early_steps = std::min({kProducers, stages, steps_each});
     ring_bytes = std::max(stages * stage_bytes, over_ring);
     if (staged) {
       buffers = std::min((kRoom - ring_bytes) / buffer_bytes, boxes);

@@ -68,42 +68,64 @@ struct Ring {
   }
 };
 
-// A producer, a single thread that loads a, or b, at every second step from number `turn`.
+// Starts the loads of one share of a, or b, for a step: to the blocks in the mask, or with a mask
+// of 0 to this one.
+template <Major Lie, bool IsB>
+__device__ __forceinline__ void load_share(const CUtensorMap& map, const Layout& l, Tile tile,
+                                           const Ring& ring, int step, int share, uint16_t blocks) {
+  const Feed& feed = IsB ? l.b : l.a;
+  const uint64_t policy = ptx::cache_policy(IsB && l.evicts_b);
+  const int first = IsB ? tile.col : tile.row;
+  const int row = share * feed.share;
+  uint32_t to = ring.data(l) + feed.offset + row * kSwizzleRowBytes;
+  int k = step * l.depth * kSliceK;
+  int slices = l.depth;
+#pragma unroll 1
+  do {
+    if constexpr (Lie == Major::kK) {
+      ptx::tma_load_with_policy(to, map, first + row, k, ring.full(), blocks, policy);
+    } else {
+#pragma unroll
+      for (int box = 0; box < kMaxOctets / kBoxOctets; ++box) {
+        if (box > 0 && box * kBoxBytes >= feed.bytes) break;
+        ptx::tma_load_with_policy(to + box * kBoxBytes, map, k + row, first + box * kSliceK,
+                                  ring.full(), blocks, policy);
+      }
+    }
+    k += kSliceK;
+    to += l.slice_bytes;
+  } while (--slices > 0);
+}
+
+// Fills a stage for the first time, and fetches every share itself. So the thread that has just
+// made the stage's barriers can do it, before the block or the cluster has met.
+template <Major Lie, bool IsB>
+__device__ __forceinline__ void load_early(const CUtensorMap& map, const Layout& l,
+                                           const Place& place, Tile tile, const Ring& ring) {
+  ptx::barrier_arrive_expecting(ring.full(), l.depth * (IsB ? l.b : l.a).bytes);
+  int share = 0;
+#pragma unroll 1
+  do {
+    load_share<Lie, IsB>(map, l, tile, ring, place.steps.first + ring.stage, share, /*blocks=*/0);
+  } while (++share < (IsB ? l.down : l.across));
+}
+
+// A producer, a single thread that loads a, or b, at every second step after the early ones.
 template <Major Lie, bool IsB>
 __device__ __forceinline__ void produce(const CUtensorMap& map, const Layout& l, const Place& place,
                                         Tile tile, Ring ring, int turn) {
-  const Feed& feed = IsB ? l.b : l.a;
-  const uint64_t policy = ptx::cache_policy(IsB && l.evicts_b);
   const uint16_t sharers = IsB ? place.b_sharers : place.a_sharers;
   const uint16_t blocks = (IsB ? l.down : l.across) > 1 ? sharers : 0;
-  const int row = (IsB ? place.y : place.x) * feed.share;
-  const int offset = feed.offset + row * kSwizzleRowBytes;
-  int step = ring.stage = turn;
+  int step = l.early_steps + turn;
+  ring.advance(l, step);
 #pragma unroll 1
   for (int job = place.cluster; job < l.jobs; job += l.clusters, tile = place.tile(l, job)) {
-    const int first = IsB ? tile.col : tile.row;
 #pragma unroll 1
     for (; step < place.steps.count; step += kTurns, ring.advance(l, kTurns)) {
-      uint32_t to = ring.data(l) + offset;
-      int k = (place.steps.first + step) * l.depth * kSliceK;
-      int slices = l.depth;
       ptx::barrier_wait(ring.empty(), ring.lap_parity ^ 1);
-      ptx::barrier_arrive_expecting(ring.full(), slices * feed.bytes);
-#pragma unroll 1
-      do {
-        if constexpr (Lie == Major::kK) {
-          ptx::tma_load_with_policy(to, map, first + row, k, ring.full(), blocks, policy);
-        } else {
-#pragma unroll
-          for (int box = 0; box < kMaxOctets / kBoxOctets; ++box) {
-            if (box > 0 && box * kBoxBytes >= feed.bytes) break;
-            ptx::tma_load_with_policy(to + box * kBoxBytes, map, k + row, first + box * kSliceK,
-                                      ring.full(), blocks, policy);
-          }
-        }
-        k += kSliceK;
-        to += l.slice_bytes;
-      } while (--slices > 0);
+      ptx::barrier_arrive_expecting(ring.full(), l.depth * (IsB ? l.b : l.a).bytes);
+      load_share<Lie, IsB>(map, l, tile, ring, place.steps.first + step, IsB ? place.y : place.x,
+                           blocks);
     }
     step -= place.steps.count;
   }
