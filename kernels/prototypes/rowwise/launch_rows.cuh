@@ -1,5 +1,5 @@
 // Fits a team of threads to the length of a row, and launches the kernel for that team.
-// A failure is left for the caller to read with cudaGetLastError.
+// A failed launch is left for the caller to read with cudaGetLastError.
 // Explained in: routing-reduction-ROUTING, skill-register-pressure.
 #pragma once
 
@@ -28,18 +28,6 @@ static_assert(ROW_THREADS % kWarpSize == 0 && ROW_THREADS <= kMaxThreads,
 
 // The most chunks that a lane of a group holds. A longer row goes to a block.
 constexpr int kGroupChunks = 4;
-
-// Device memory kept between calls, which must therefore not overlap in time.
-inline void* scratch_bytes(size_t bytes) {
-  static void* data = nullptr;
-  static size_t capacity = 0;
-  if (bytes > capacity) {
-    cudaFree(data);
-    if (cudaMalloc(&data, bytes) != cudaSuccess) data = nullptr;
-    capacity = data ? bytes : 0;
-  }
-  return data;
-}
 
 // The threads, in whole warps, that each of `blocks` blocks needs to hold `slots` chunks in all.
 inline int64_t threads_for(int64_t slots, int chunks, int blocks = 1) {
@@ -100,8 +88,8 @@ void launch_two_passes(const Rows& rows, const Op& op, cudaStream_t stream) {
   using Summary = typename Op::Summary;
   const unsigned row_pieces = unsigned(ceil_div(rows.n, kPieceLength));
   const unsigned pieces = unsigned(rows.count * row_pieces);
-  auto* summaries = static_cast<Summary*>(scratch_bytes(pieces * sizeof(Summary)));
-  if (!summaries) return;
+  static Scratch<Summary> scratch;
+  Summary* const summaries = scratch.reserve(pieces, stream);
   summarize_pieces<Op, Ragged>
       <<<pieces, kPieceThreads, 0, stream>>>(rows, op, row_pieces, summaries);
   merge_pieces<Op><<<unsigned(rows.count), kPieceThreads, 0, stream>>>(row_pieces, summaries);

@@ -6,10 +6,9 @@
 #include <cuda_runtime.h>
 
 #include <cstdint>
-#include <map>
-#include <utility>
 
 #include "../wgmma/check.cuh"
+#include "../wgmma/cluster_launch.cuh"
 #include "config.cuh"
 #include "consumer.cuh"
 #include "producer.cuh"
@@ -20,7 +19,6 @@ namespace hopper_attention {
 // Two builds of this lane with different macros may be loaded into one process.
 namespace {
 
-using hopper_wgmma::check;
 using hopper_wgmma::fail;
 
 template <typename Cfg>
@@ -70,35 +68,15 @@ struct Tensors {
   __nv_bfloat16* o;
 };
 
-inline cudaLaunchAttribute cluster_of(unsigned blocks) {
-  cudaLaunchAttribute attribute = {};
-  attribute.id = cudaLaunchAttributeClusterDimension;
-  attribute.val.clusterDim = {blocks, 1, 1};
-  return attribute;
-}
-
-// How many clusters of this size run at once. The first call also prepares the kernel for launch.
-template <typename Cfg>
-int resident_clusters(int cluster) {
-  thread_local std::map<std::pair<int, int>, int> known;
-  int& resident = known[{hopper_wgmma::current_device(), cluster}];
-  if (resident > 0) return resident;
-  check(cudaFuncSetAttribute(attention_kernel<Cfg>, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                             Cfg::kSharedBytes),
-        "reserve shared memory");
-  cudaLaunchAttribute attribute = cluster_of(cluster);
-  const cudaLaunchConfig_t config = {cluster, Cfg::kThreads, Cfg::kSharedBytes, {}, &attribute, 1};
-  check(cudaOccupancyMaxActiveClusters(&resident, attention_kernel<Cfg>, &config),
-        "count the clusters that fit");
-  if (resident == 0) fail("no cluster of the attention kernel fits this device");
-  return resident;
-}
-
 template <typename Cfg>
 Schedule<Cfg> cheapest_schedule(const Shape& shape) {
   static_assert(CLUSTER >= 0 && CLUSTER <= 2, "CLUSTER must be 0, 1 or 2");
   const auto with = [&](int cluster) {
-    return Schedule<Cfg>(shape, cluster, resident_clusters<Cfg>(cluster));
+    const int resident =
+        hopper_wgmma::resident_clusters<attention_kernel<Cfg>, Cfg::kThreads, Cfg::kSharedBytes>(
+            cluster);
+    if (resident == 0) fail("no cluster of the attention kernel fits this device");
+    return Schedule<Cfg>(shape, cluster, resident);
   };
   if (CLUSTER != 0) return with(CLUSTER);
   const Schedule<Cfg> alone = with(1);
@@ -116,10 +94,9 @@ void launch(const Tensors& tensors, const Shape& shape, const Schedule<Cfg>& sch
                               map(tensors.k, shape.kv_heads, schedule.share_rows()),
                               map(tensors.v, shape.kv_heads, schedule.share_rows()),
                               map(tensors.o, shape.heads, kStripRows), schedule};
-  cudaLaunchAttribute attribute = cluster_of(schedule.cluster());
-  const cudaLaunchConfig_t config = {
-      schedule.blocks(), Cfg::kThreads, Cfg::kSharedBytes, stream, &attribute, 1};
-  check(cudaLaunchKernelEx(&config, attention_kernel<Cfg>, params), "launch the kernel");
+  const hopper_wgmma::ClusterGrid grid = {dim3(schedule.blocks()), dim3(schedule.cluster()),
+                                          Cfg::kThreads, Cfg::kSharedBytes};
+  hopper_wgmma::launch_clusters(attention_kernel<Cfg>, grid, params, stream);
 }
 
 enum class Mask { kNone, kCausal };

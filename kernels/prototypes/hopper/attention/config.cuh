@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "../wgmma/config.cuh"
+#include "../wgmma/hardware.cuh"
 #include "../wgmma/ptx.cuh"
 #include "options.cuh"
 
@@ -15,10 +15,10 @@ using hopper_wgmma::kChunkBytes;
 using hopper_wgmma::kSwizzleBytes;
 using hopper_wgmma::kSwizzleRowBytes;
 using hopper_wgmma::kSwizzleRows;
+using hopper_wgmma::kWarpgroupThreads;
 using hopper_wgmma::kWarpgroupWarps;
 using hopper_wgmma::kWarpThreads;
 
-constexpr int kWarpgroupThreads = kWarpgroupWarps * kWarpThreads;
 constexpr int kElementBytes = 2;
 constexpr int kBarrierBytes = 8;
 

@@ -67,7 +67,8 @@ class StripBuffer {
     if (ptx::elect_one()) {
 #pragma unroll
       for (int slab = 0; slab < Cfg::kSlabs; ++slab) {
-        store_box(o, in_slab(at, slab), buffer_ + slab * Cfg::kStripSlabBytes);
+        ptx::tma_store_3d(o, at.batch, at.row, in_slab(at, slab).col,
+                          buffer_ + slab * Cfg::kStripSlabBytes);
       }
     }
     __syncwarp();

@@ -8,7 +8,6 @@
 #include <cuda_bf16.h>
 
 #include <cstdint>
-#include <string>
 
 #include "../wgmma/tensor_map.cuh"
 #include "config.cuh"
@@ -23,23 +22,14 @@ struct Corner {
 };
 
 // A map for boxes of `box_rows` rows of one slab, with the 128-byte swizzle.
-inline CUtensorMap make_tensor_map(const __nv_bfloat16* data, uint64_t batch, uint64_t seq,
-                                   uint64_t cols, uint32_t box_rows) {
-  static const auto encode = hopper_wgmma::find_tensor_map_encoder();
-  constexpr int kRank = 3;
-  const cuuint64_t size[kRank] = {cols, seq, batch};
-  const cuuint64_t stride_bytes[kRank - 1] = {cols * kElementBytes, seq * cols * kElementBytes};
-  const cuuint32_t box[kRank] = {kSlabCols, box_rows, 1};
-  const cuuint32_t every_element[kRank] = {1, 1, 1};
-  CUtensorMap map;
-  const CUresult status = encode(
-      &map, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, kRank, const_cast<__nv_bfloat16*>(data), size,
-      stride_bytes, box, every_element, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-  if (status != CUDA_SUCCESS) {
-    hopper_wgmma::fail("cannot make a tensor map: CUresult " + std::to_string(status));
-  }
-  return map;
+inline CUtensorMap make_tensor_map(const __nv_bfloat16* data, int64_t batch, int64_t seq,
+                                   int64_t cols, uint32_t box_rows) {
+  const int64_t row_bytes = cols * kElementBytes;
+  hopper_wgmma::MapOptions options;
+  options.next_line = false;  // It may be another head's.
+  return hopper_wgmma::make_tensor_map(
+      CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, data,
+      {{cols, 0, kSlabCols}, {seq, row_bytes, box_rows}, {batch, seq * row_bytes, 1}}, options);
 }
 
 // With more than one block, each of the cluster's gets the box and the credit, at the same offsets.
@@ -59,15 +49,6 @@ __device__ __forceinline__ void load_box(uint32_t box, const CUtensorMap& map, C
         "h"(static_cast<uint16_t>((1 << blocks) - 1))
         : "memory");
   }
-}
-
-// Starts a store, as a bulk group of its own.
-__device__ __forceinline__ void store_box(const CUtensorMap& map, Corner at, uint32_t box) {
-  asm volatile(
-      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];\n"
-      "cp.async.bulk.commit_group;" ::"l"(&map),
-      "r"(at.col), "r"(at.row), "r"(at.batch), "r"(box)
-      : "memory");
 }
 
 // Loads four 8x8 matrices of 16-bit values. Lane 8i + r passes the address of row r of matrix i.
