@@ -32,7 +32,7 @@ const OF_ROWS: &[&str] = &["instances", "elements"];
 const OF_PRODUCTS: &[&str] = &["m", "n", "k"];
 
 #[rustfmt::skip]
-const OPERATORS: [Operator; 9] = [
+const OPERATORS: [Operator; 10] = [
     Operator { name: "reduction", problem: "reduce_sum_f32", facts: OF_ROWS, grid: ROWS },
     Operator { name: "scan", problem: "scan_sum_f32", facts: OF_ROWS, grid: ROWS },
     Operator { name: "linear", problem: "gemm_bf16_nt", facts: OF_PRODUCTS, grid: &[
@@ -56,6 +56,9 @@ const OPERATORS: [Operator; 9] = [
     ] },
     Operator { name: "topk", problem: "topk_f32", facts: &["instances", "elements", "k"], grid: &[
         &[8192, 64, 2], &[4096, 1000, 100], &[1, 151936, 20], &[256, 32000, 256], &[32, 65536, 2048],
+    ] },
+    Operator { name: "rope", problem: "rope_bf16", facts: &["instances", "elements", "dim"], grid: &[
+        &[2048, 5120, 128], &[8192, 9216, 128], &[65536, 1152, 64], &[16384, 4096, 256],
     ] },
 ];
 /// The choice is to be this near the fastest on nine shapes in ten, and that near on all. Where

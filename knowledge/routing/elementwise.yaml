@@ -37,6 +37,10 @@ facts:
     question: What is computed? An activation calls exp, tanh or erf; arithmetic only adds, multiplies and compares; rope rotates pairs of elements.
     values: [silu_mul, activation, arithmetic, cast, rope]
     default: arithmetic
+  dim:
+    type: count
+    question: For rope, how many elements has one head? A row is then all of one token's heads.
+    default: 128
   dtype:
     type: choice
     question: What is the narrowest element type that is read or written?
@@ -89,25 +93,27 @@ nodes:
 leaves:
   fuse:
     scope: thread
-    lanes: [{name: elementwise_silu_mul}]
+    lanes: &by-op
+      - {name: elementwise_rope, when: {op: rope}}
+      - {name: elementwise_silu_mul}
     how: >-
       Write no kernel. Make the operation a __device__ function, and call it on the producer's results
       before they are stored, or on the consumer's inputs as they are loaded. That saves a launch, a
       write and a read.
   one-wave:
     scope: thread
-    lanes: [{name: elementwise_silu_mul}]
+    lanes: *by-op
     how: >-
       Give each thread one vector, or one element where that is simpler, in small blocks with no loop,
       so that all loads leave at once. Then cut launches: handle several tensors in one, or replay the
       sequence as a CUDA graph.
   paired-vectors:
     scope: thread
-    lanes: [{name: elementwise_silu_mul}]
+    lanes: [{name: elementwise_rope}]
     how: >-
       Give each thread a 16-byte vector from the first half of a head and its partner from the second, or one
-      vector where the pairs are neighbours. Load that token's cosines and sines once, and use them for several
-      heads, of q and of k, in one launch. Rotate in FP32 and store in place.
+      vector where the pairs are neighbours. Take q and k in one launch, with a token's heads on neighbouring
+      threads, so that its cosines and sines come from memory once. Rotate in FP32 and store in place.
   shared-tile:
     scope: block
     lanes: [{name: transpose_tiled}]
@@ -172,20 +178,22 @@ library:
   - text: Write the kernel, or let a fusing compiler do so. Run as separate framework operations, each step makes its own pass over memory.
 
 caveats:
-  - when: {lane: elementwise_silu_mul, op: [activation, arithmetic, cast, rope]}
+  - when: {lane: elementwise_silu_mul, op: [activation, arithmetic, cast]}
     text: The lane and its problem compute SiLU of one input times another. Replace the function, and define a problem of your own.
-  - when: {lane: elementwise_silu_mul, dtype: [fp16, fp32, fp64, fp8, int8, int32]}
+  - when: {lane: [elementwise_silu_mul, elementwise_rope], dtype: [fp16, fp32, fp64, fp8, int8, int32]}
     text: The lane is BF16, eight elements to a vector; change that for {dtype}.
   - when: {lane: transpose_tiled}
     text: The lane and its problem only transpose FP32; add your operands and work to its store.
-  - when: {layout: broadcast}
+  - when: {lane: [elementwise_silu_mul, transpose_tiled], layout: broadcast}
     text: The lane broadcasts nothing. Read the repeated operand through the cache, and find the row once a vector, since a division for each element is slow.
   - when: {layout: transposed, strategy: [fuse, one-wave]}
     text: The lane's operands all lie one way.
   - when: {lane: elementwise_silu_mul, aligned: false}
     text: The lane needs 16-byte aligned tensors, and peels only the end; add the head.
+  - when: {lane: elementwise_rope, aligned: false}
+    text: The lane needs 16-byte aligned heads; narrow its vectors to what yours allow.
   - when: {op: rope}
-    text: Check whether your model pairs neighbours or the two halves of a head. Take the angles from an FP32 table, since __sinf loses accuracy at long positions.
+    text: The lane pairs the two halves of a head, and a row of it is whole heads of {dim}; check whether your model pairs neighbours. Take the angles from an FP32 table, since __sinf loses accuracy at long positions.
   - when: {op: cast}
     text: Size a thread's share so that the narrower side moves whole vectors; the wider side then takes several.
   - when: {strategy: fuse}
@@ -202,14 +210,27 @@ packets:
       - &passes The verdict is passed on the problem's own shapes, which include ragged ones, and on yours.
       - On tensors several times the size of L2, speedup is at least 0.90, or 0.70 at odd sizes.
       - &clean compile_kernel shows no spills.
-  - when: {strategy: fuse}
-    problem: silu_mul_bf16
-    shape: "rows={instances},n={elements}"
-    baseline: the two kernels run one after the other; this problem times the separate one
+  - when: {lane: elementwise_rope, strategy: [one-wave, paired-vectors]}
+    problem: rope_bf16
+    shape: &heads "rows={instances},n={elements},dim={dim}"
+    baseline: a copy of the same bytes
     success:
+      - *passes
+      - On tensors several times the size of L2, speedup is at least 0.90, or 0.85 if dim is not a multiple of 32.
+      - *clean
+  - when: {lane: elementwise_rope}
+    problem: rope_bf16
+    shape: *heads
+    baseline: &pair the two kernels run one after the other; this problem times the separate one
+    success: &fused
       - The fused kernel's verdict is passed on a problem of your own, ragged shapes included.
       - With the unfused pair as `baseline`, it is faster.
       - *clean
+  - when: {strategy: fuse}
+    problem: silu_mul_bf16
+    shape: "rows={instances},n={elements}"
+    baseline: *pair
+    success: *fused
   - when: {strategy: one-wave}
     problem: silu_mul_bf16
     shape: "rows={instances},n={elements}"
