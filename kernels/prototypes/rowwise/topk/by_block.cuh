@@ -26,8 +26,9 @@ __device__ Key* first_list(const Lists& lists) {
   return Spilled ? lists.spill + int64_t{blockIdx.x} * 2 * lists.capacity : shared_lists;
 }
 
-__device__ inline void write_in_order(const Selection& task, Key* list, Key* spare, int count) {
-  const Key* sorted = sort_keys(list, spare, count);
+template <bool Spilled>
+__device__ void write_in_order(const Selection& task, Key* list, Key* spare, int count) {
+  const Key* sorted = sort_keys<!Spilled>(list, spare, count);
   for (int rank = threadIdx.x; rank < task.k; rank += blockDim.x) {
     write_result(task, blockIdx.x, rank, position_of(sorted[rank]));
   }
@@ -45,8 +46,8 @@ __global__ void __launch_bounds__(kSelectMostThreads, 1)
                              (lead + task.n + kFloats - 1) / kFloats};
   const Key floor = task.n > lists.limit ? find_floor(elements, task.k, lists.limit) : 0;
   Key* const list = first_list<Spilled>(lists);
-  write_in_order(task, list, list + lists.capacity,
-                 gather(elements, floor, list, lists.capacity, count));
+  write_in_order<Spilled>(task, list, list + lists.capacity,
+                          gather(elements, floor, list, lists.capacity, count));
 }
 
 // The k best elements lie in the k best segments, since an element of any other is beaten by those
@@ -72,7 +73,7 @@ __global__ void __launch_bounds__(kSelectMostThreads, 1)
     count = gather(elements, find_floor(elements, task.k, lists.limit), list, lists.capacity,
                    counts[2]);
   }
-  write_in_order(task, list, chosen, count);
+  write_in_order<Spilled>(task, list, chosen, count);
 }
 
 }  // namespace
