@@ -223,7 +223,7 @@ packets:
     baseline: a copy of the same bytes
     success:
       - &passes The verdict is passed on the problem's own shapes, which include odd and very long rows, and on yours.
-      - With rows enough to exceed L2 several times, speedup is at least 0.85.
+      - With rows enough to exceed L2 several times, speedup is at least 0.85, if n is a multiple of 8 and a row fits on the chip.
       - &clean compile_kernel shows no spills.
   - when: {lane: cross_entropy_rows}
     problem: cross_entropy_bf16

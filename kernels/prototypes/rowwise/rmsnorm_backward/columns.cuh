@@ -48,17 +48,21 @@ struct Columns {
   __device__ int of(int chunk) const { return first + chunk * stride; }
   __device__ bool has(int column) const { return unsigned(column) < unsigned(n); }
 
-  // Zeroes the elements that belong to a neighbouring row.
-  __device__ void trim(int chunk, Pairs& dy, Pairs& x) const {
-    const int column = of(chunk);
-    if (column < 0 || (column < n && column > n - kWidth)) {
+  __device__ bool has_any(int chunk) const {
+    return of(chunk) < n && (!Ragged || of(chunk) > -kWidth);
+  }
+  __device__ bool has_all(int chunk) const {
+    return has(of(chunk)) && (!Ragged || has(of(chunk) + kWidth - 1));
+  }
+
+  // Of a chunk, up to the row's end. A copy fills the rest with zeros, in place of the next row.
+  __device__ int length(int chunk) const { return Ragged ? min(n - of(chunk), kWidth) : kWidth; }
+
+  // Zeroes what the first chunk holds of the previous row.
+  __device__ void trim_first(Pairs& pairs) const {
 #pragma unroll
-      for (int p = 0; p < kWidth / 2; ++p) {
-        const unsigned mask =
-            (has(column + 2 * p) ? 0xffffu : 0) | (has(column + 2 * p + 1) ? 0xffff0000u : 0);
-        dy.at[p] &= mask;
-        x.at[p] &= mask;
-      }
+    for (int p = 0; p < kWidth / 2; ++p) {
+      pairs.at[p] &= first + 2 * p >= 0 ? ~0u : first + 2 * p == -1 ? 0xffff0000u : 0;
     }
   }
 
@@ -80,10 +84,10 @@ struct Columns {
 
   __device__ void store(Bf16* row, int chunk, const Pairs& pairs) const {
     const int column = of(chunk);
-    if (has(column) && (!Ragged || has(column + kWidth - 1))) {
+    if (has_all(chunk)) {
       const uint4 bits = {pairs.at[0], pairs.at[1], pairs.at[2], pairs.at[3]};
       __stwb(reinterpret_cast<uint4*>(row + column), bits);
-    } else if (Ragged && column < n) {
+    } else if (Ragged && has_any(chunk)) {
 #pragma unroll
       for (int e = 0; e < kWidth; ++e) {
         if (has(column + e)) row[column + e] = __ushort_as_bfloat16(pairs.at[e / 2] >> e % 2 * 16);
@@ -106,19 +110,26 @@ class Ring {
   __device__ Ring(Pairs* shared, Columns<Chunks, Ragged> columns)
       : mine_(shared + threadIdx.x), columns_(columns) {}
 
-  // A row past the last arrives as zeros, which add nothing to the weight's gradient.
+  // A row past the last arrives as zeros, which add nothing to the weight's gradient. So does a
+  // chunk that lies outside the row.
   __device__ void request(const Tensors& tensors, int row, int stage) const {
+    const int64_t start = int64_t{row} * tensors.n;
+    // Even with n = 2, the chunk that holds the tensor's end touches only so many rows.
+    constexpr int kLastRows = kWidth / 2;
+    if (Ragged && row < tensors.rows && row >= tensors.rows - kLastRows) {
+#pragma unroll 1
+      for (int i = 0; i < 2 * Chunks; ++i) {
+        const Bf16* source = (i % 2 ? tensors.x : tensors.dy) + start + columns_.of(i / 2);
+        copy_near_end(slot(stage, i), source, columns_.has_any(i / 2) ? columns_.length(i / 2) : 0);
+      }
+    } else {
 #pragma unroll
-    for (int i = 0; i < Chunks; ++i) {
-      const bool wanted = row < tensors.rows && columns_.of(i) < tensors.n;
-      const int64_t offset = wanted ? int64_t{row} * tensors.n + columns_.of(i) : 0;
-      const int64_t left = int64_t{tensors.rows} * tensors.n - offset;
-      if (Ragged && left < kWidth) {
-        copy_last_chunk(slot(stage, 2 * i), tensors.dy + offset, wanted ? int(left) : 0);
-        copy_last_chunk(slot(stage, 2 * i + 1), tensors.x + offset, wanted ? int(left) : 0);
-      } else {
-        copy_chunk_async(slot(stage, 2 * i), tensors.dy + offset, wanted ? kChunkBytes : 0);
-        copy_chunk_async(slot(stage, 2 * i + 1), tensors.x + offset, wanted ? kChunkBytes : 0);
+      for (int i = 0; i < Chunks; ++i) {
+        const bool wanted = row < tensors.rows && columns_.has_any(i);
+        const int64_t offset = wanted ? start + columns_.of(i) : 0;
+        const int bytes = wanted ? columns_.length(i) * sizeof(Bf16) : 0;
+        copy_chunk_async(slot(stage, 2 * i), tensors.dy + offset, bytes);
+        copy_chunk_async(slot(stage, 2 * i + 1), tensors.x + offset, bytes);
       }
     }
     commit_copies();
@@ -132,7 +143,10 @@ class Ring {
     for (int i = 0; i < Chunks; ++i) {
       part.dy[i] = *slot(stage, 2 * i);
       part.x[i] = *slot(stage, 2 * i + 1);
-      if constexpr (Ragged) columns_.trim(i, part.dy[i], part.x[i]);
+    }
+    if constexpr (Ragged) {
+      columns_.trim_first(part.dy[0]);
+      columns_.trim_first(part.x[0]);
     }
     return part;
   }
@@ -140,12 +154,14 @@ class Ring {
  private:
   // A tensor may end inside a chunk. cp.async can be asked for fewer bytes, but memcheck still
   // counts it as a read of all 16.
-  __device__ static void copy_last_chunk(Pairs* target, const Bf16* source, int count) {
-#pragma unroll 1
-    for (int p = 0; p < kWidth / 2; ++p) {
-      const auto bits = [&](int e) { return e < count ? __bfloat16_as_ushort(source[e]) : 0u; };
-      target->at[p] = bits(2 * p) | bits(2 * p + 1) << 16;
+  __device__ static void copy_near_end(Pairs* target, const Bf16* source, int count) {
+    if (count == kWidth) return copy_chunk_async(target, source, kChunkBytes);
+    Pairs pairs = {};
+#pragma unroll
+    for (int e = 0; e < kWidth - 1; ++e) {
+      if (e < count) pairs.at[e / 2] |= unsigned{__bfloat16_as_ushort(source[e])} << e % 2 * 16;
     }
+    *target = pairs;
   }
 
   __device__ Pairs* slot(int stage, int index) const {

@@ -48,12 +48,14 @@ constexpr int kNamedBarriers = 15;
 
 // A ragged row is best read from the start of a cache line, so that no two warps share a sector.
 // The count of walkers must then be a multiple of the alignment, which the SMs may not allow, and
-// which rows that take several blocks seldom do. Short rows would gain too many idle places.
+// which rows that take more than two blocks seldom do. Short rows would gain too many idle places.
 int alignment_for(int n) {
   constexpr int kLineElements = 64, kShortest = 16 * kLineElements;
-  constexpr int kLongest = BACKWARD_THREADS * kLongChunks<true> * kWidth - kLineElements;
+  constexpr int kBlockPlaces = BACKWARD_THREADS * kLongChunks<true> * kWidth;
   if (n % kWidth == 0) return 1;
-  return n < kShortest || n > kLongest ? kWidth : std::gcd(kLineElements, sm_count() & -kWidth);
+  const int blocks = ceil_div(n + kLineElements, kBlockPlaces);
+  if (n < kShortest || blocks > 2) return kWidth;
+  return std::gcd(kLineElements, sm_count() / blocks & -kWidth);
 }
 
 // The memory's peak rate, at two transfers a clock. Kept, since the driver is slow to give a clock.
@@ -90,6 +92,14 @@ class Plan {
     return Stages * layout_.teams * row_bytes * sm_count() >= BACKWARD_COVER_NS * bytes_per_ns();
   }
 
+  // What the busiest of an SM's four schedulers issues for a row, in chunks' worth of instructions.
+  // A warp's part in the row's sums is worth about one.
+  double work_for_row() const {
+    const int64_t warps = ceil_div(layout_.teams * layout_.team_threads, 4 * kWarpSize);
+    return warps * (Chunks + 1.0) / layout_.teams;
+  }
+
+  int team_threads() const { return layout_.team_threads; }
   int pieces() const { return layout_.pieces; }
   static bool has_clusters() { return is_for_hopper(kKernel<WithinCluster>); }
 
@@ -113,9 +123,9 @@ class Plan {
     float* partials = partial_rows.reserve(int64_t{walkers} * layout_.places, stream);
     config.gridDim = walkers * pieces();
     cudaLaunchKernelEx(&config, kKernel<Meeting>, tensors_, layout_, meeting, partials);
-    launch_with(early_start(add_partials),
-                {unsigned(ceil_div(tensors_.n, kWarpSize)), kAddWarps * kWarpSize, 0, stream},
-                add_partials, partials, layout_, walkers, tensors_.n, dweight);
+    launch_with(early_start(add_partials<Ragged>),
+                {unsigned(ceil_div(tensors_.n, kLineColumns)), kAddThreads, 0, stream},
+                add_partials<Ragged>, partials, layout_, walkers, tensors_.n, dweight);
   }
 
  private:
@@ -135,17 +145,33 @@ class Plan {
   Layout layout_;
 };
 
+// For a row that one block holds with the ring at its full depth.
+template <int Chunks, bool Ragged>
+void launch_blocks(const Tensors& tensors, Bf16* dweight, cudaStream_t stream) {
+  if constexpr (!Ragged) {
+    const Plan<Chunks, 1, false> one_stage(tensors);
+    if (one_stage.covers_latency()) return one_stage.launch(WithinBlock{}, dweight, stream);
+  }
+  Plan<Chunks, BACKWARD_STAGES, Ragged>(tensors).launch(WithinBlock{}, dweight, stream);
+}
+
+// A smaller team reads too little of a cache line at a time.
+constexpr int kLeastLongTeam = 16;
+
 template <bool Ragged>
 void launch_by_length(const Tensors& tensors, Bf16* dweight, cudaStream_t stream) {
-  if constexpr (!Ragged) {
-    const Plan<BACKWARD_SHORT_CHUNKS, 1, false> one_stage(tensors);
-    if (one_stage.pieces() == 1 && one_stage.covers_latency())
-      return one_stage.launch(WithinBlock{}, dweight, stream);
-  }
   const Plan<BACKWARD_SHORT_CHUNKS, BACKWARD_STAGES, Ragged> short_rows(tensors);
-  if (short_rows.pieces() == 1) return short_rows.launch(WithinBlock{}, dweight, stream);
   const Plan<kLongChunks<Ragged>, BACKWARD_STAGES, Ragged> long_rows(tensors);
-  if (long_rows.pieces() == 1) return long_rows.launch(WithinBlock{}, dweight, stream);
+  // Ragged rows take so many instructions that memory waits, unless the teams fit the block well.
+  const bool long_fits_better = Ragged && long_rows.pieces() == 1 &&
+                                long_rows.team_threads() >= kLeastLongTeam &&
+                                long_rows.work_for_row() < short_rows.work_for_row();
+  if (short_rows.pieces() == 1 && !long_fits_better) {
+    return launch_blocks<BACKWARD_SHORT_CHUNKS, Ragged>(tensors, dweight, stream);
+  }
+  if (long_rows.pieces() == 1) {
+    return launch_blocks<kLongChunks<Ragged>, Ragged>(tensors, dweight, stream);
+  }
   if (long_rows.pieces() <= kMaxClusterBlocks && long_rows.has_clusters()) {
     return long_rows.launch(WithinCluster{}, dweight, stream);
   }

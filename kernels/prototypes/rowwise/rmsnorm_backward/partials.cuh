@@ -50,35 +50,69 @@ __device__ void write_partial(const float (&dweight)[Chunks][kWidth], const Layo
   }
 }
 
-// Enough warps that each has only one batch of loads, with a partial row from every SM.
-constexpr int kAddWarps = 16;
+// A block adds one cache line of the partial rows. Eight lanes read a line, so a warp reads four.
+constexpr int kLineColumns = 32;
+constexpr int kLineLanes = kLineColumns / kFloats;
+// So small a block finds room beside a walker, and is already waiting when the walk ends.
+constexpr int kAddThreads = 128;
+constexpr int kAddRows = kAddThreads / kLineLanes;
+// With a partial row from each of 144 SMs, a thread still has only one batch of loads.
 constexpr int kAddBatch = 9;
 
-// A block takes 32 columns, and its warps share out the partial rows.
-__global__ void __launch_bounds__(kAddWarps* kWarpSize)
+// Where in the line a thread has its four columns. A ragged row's shift rules out a vector load, so
+// its threads take neighbouring columns in each of four loads.
+template <bool Ragged>
+__device__ int place_in_line(int e) {
+  const int member = threadIdx.x % kLineLanes;
+  return Ragged ? e * kLineLanes + member : member * kFloats + e;
+}
+
+template <bool Ragged>
+__device__ Vector<float, kFloats> load_line(const float* line, int columns_left) {
+  if constexpr (Ragged) {
+    const auto at = [&](int e) {
+      return place_in_line<true>(e) < columns_left ? __ldcg(line + place_in_line<true>(e)) : 0.0f;
+    };
+    return {at(0), at(1), at(2), at(3)};
+  } else {
+    const float4 terms = __ldcg(reinterpret_cast<const float4*>(line + place_in_line<false>(0)));
+    return {terms.x, terms.y, terms.z, terms.w};
+  }
+}
+
+// Eight blocks to an SM means 64 registers a thread, which is what a walker of short rows leaves.
+template <bool Ragged>
+__global__ void __launch_bounds__(kAddThreads, 8)
     add_partials(const float* partials, Layout layout, int count, int n, Bf16* dweight) {
-  __shared__ float of_warps[kAddWarps][kWarpSize];
-  const int lane = threadIdx.x % kWarpSize, warp = threadIdx.x / kWarpSize;
-  const int column = blockIdx.x * kWarpSize + lane;
+  __shared__ alignas(kChunkBytes) float lines[kAddRows][kLineColumns];
+  const int start = blockIdx.x * kLineColumns, my_row = threadIdx.x / kLineLanes;
+  if (start + place_in_line<Ragged>(0) >= n) count = 0;
   wait_for_previous_kernel();
-  float sum = 0;
-  for (int first = warp; first < count && column < n; first += kAddWarps * kAddBatch) {
-    float terms[kAddBatch];
+  float sums[kFloats] = {};
+#pragma unroll 1
+  for (int first = my_row; first < count; first += kAddRows * kAddBatch) {
+    Vector<float, kFloats> terms[kAddBatch] = {};
 #pragma unroll
     for (int i = 0; i < kAddBatch; ++i) {
-      const int64_t walker = first + i * kAddWarps;
-      const int place = column + layout.shift(walker * layout.teams, n);
-      terms[i] = walker < count ? __ldcg(partials + walker * layout.places + place) : 0.0f;
+      const int64_t walker = first + i * kAddRows;
+      const int place = start + (Ragged ? layout.shift(walker * layout.teams, n) : 0);
+      if (walker < count)
+        terms[i] = load_line<Ragged>(partials + walker * layout.places + place, n - start);
     }
 #pragma unroll
-    for (float term : terms) sum += term;
-  }
-  of_warps[warp][lane] = sum;
-  __syncthreads();
-  if (warp > 0 || column >= n) return;
+    for (const auto& term : terms) {
 #pragma unroll
-  for (int other = 1; other < kAddWarps; ++other) sum += of_warps[other][lane];
-  dweight[column] = Bf16(sum);
+      for (int e = 0; e < kFloats; ++e) sums[e] += term.at[e];
+    }
+  }
+#pragma unroll
+  for (int e = 0; e < kFloats; ++e) lines[my_row][place_in_line<Ragged>(e)] = sums[e];
+  __syncthreads();
+  if (threadIdx.x >= kLineColumns || start + threadIdx.x >= n) return;
+  float total = 0;
+#pragma unroll
+  for (const auto& line : lines) total += line[threadIdx.x];
+  dweight[start + threadIdx.x] = Bf16(total);
 }
 
 }  // namespace

@@ -6,6 +6,11 @@
 #include "../team_reduce.cuh"
 #include "columns.cuh"
 
+// The largest block. One runs on each SM, so 512 threads may have 128 registers each.
+#ifndef BACKWARD_THREADS
+#define BACKWARD_THREADS 512
+#endif
+
 namespace {
 
 struct alignas(8) RowSums {
@@ -33,6 +38,9 @@ struct alignas(8) RowSums {
 // A team is part of a warp, or whole warps of one block. Each has a barrier of its own, so that one
 // team computes while another waits.
 struct WithinBlock {
+  // The lanes that add the warps' sums: one for each warp of the largest team.
+  static constexpr int kLanes = BACKWARD_THREADS <= 16 * kWarpSize ? 16 : kWarpSize;
+
   __device__ void start() const {}
 
   __device__ RowSums total(RowSums mine, int team_threads, int64_t /*row*/, int step) const {
@@ -45,9 +53,7 @@ struct WithinBlock {
     const int team = threadIdx.x / team_threads, warps = team_threads / kWarpSize;
     // Barrier 0 is that of __syncthreads, which a team that has finished may be waiting at.
     asm volatile("bar.sync %0, %1;" ::"r"(team + 1), "r"(team_threads) : "memory");
-    RowSums total = {};
-    for (int warp = 0; warp < warps; ++warp) total.add(sums[team * warps + warp]);
-    return total;
+    return reduce_shared<RowSums>(sums + team * warps, warps, kLanes);
   }
 };
 

@@ -7,11 +7,6 @@
 #include "partials.cuh"
 #include "row_sums.cuh"
 
-// The largest block. One runs on each SM, so 512 threads may have 128 registers each.
-#ifndef BACKWARD_THREADS
-#define BACKWARD_THREADS 512
-#endif
-
 namespace {
 
 static_assert(BACKWARD_THREADS % kWarpSize == 0 && BACKWARD_THREADS <= kMaxThreads,
@@ -46,12 +41,13 @@ __global__ void __launch_bounds__(BACKWARD_THREADS, 1)
       (block_slot + int(threadIdx.x) % team_threads) * kWidth - shift, team_threads * kWidth,
       tensors.n};
 
-  const Ring<Chunks, Stages, Ragged> ring(shared, columns);
-#pragma unroll 1
-  for (int stage = 0; stage < Stages; ++stage) ring.request(tensors, row + stage * row_step, stage);
+  // The weights come first, or they would queue behind all that the ring asks for.
   Pairs weight[Chunks];
 #pragma unroll
   for (int i = 0; i < Chunks; ++i) weight[i] = columns.gather(tensors.weight, i);
+  const Ring<Chunks, Stages, Ragged> ring(shared, columns);
+#pragma unroll 1
+  for (int stage = 0; stage < Stages; ++stage) ring.request(tensors, row + stage * row_step, stage);
   meeting.start();
   let_next_kernel_start();
 
@@ -66,7 +62,7 @@ __global__ void __launch_bounds__(BACKWARD_THREADS, 1)
 #pragma unroll
       for (int p = 0; p < kWidth / 2; ++p) {
         const float2 dy = widen(part.dy[i].at[p]), x = widen(part.x[i].at[p]);
-        const float2 w = widen(weight[i].at[p], Chunks > 2 ? tensors.opaque_zero * step : 0);
+        const float2 w = widen(weight[i].at[p], Chunks > 3 ? tensors.opaque_zero * step : 0);
         low.add(dy.x, x.x, w.x);
         high.add(dy.y, x.y, w.y);
       }
@@ -88,7 +84,7 @@ __global__ void __launch_bounds__(BACKWARD_THREADS, 1)
 #pragma unroll
       for (int p = 0; p < kWidth / 2; ++p) {
         const float2 dy = widen(part.dy[i].at[p], zero), x = widen(part.x[i].at[p], zero);
-        const float2 w = widen(weight[i].at[p], zero * (step + 1));
+        const float2 w = widen(weight[i].at[p], Chunks > 3 ? zero * (step + 1) : 0);
         const float2 scaled = {r * dy.x, r * dy.y};
         dweight[i][2 * p] += scaled.x * x.x;
         dweight[i][2 * p + 1] += scaled.y * x.y;
