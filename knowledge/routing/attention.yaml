@@ -181,7 +181,7 @@ library:
   - when: {phase: decode}
     text: Call FlashInfer or FlashAttention's KV-cache kernel first. If it is within a tenth of a plain read of the cache, only a narrower cache will gain more.
   - when: {has_wgmma: true, seq: {given: true, at_most: 512}}
-    text: Call scaled_dot_product_attention with cuDNN's back end, which need not be the default. On sequences this short, the lanes gain most where heads are grouped or tiles are few. With many ungrouped heads of 128 tokens or fewer, they are only level with it.
+    text: Call scaled_dot_product_attention with cuDNN's back end, which need not be the default. On sequences this short, the lanes gain most where heads are grouped or tiles are few. With many ungrouped heads of 128 tokens or fewer, they are about level with it, or up to a fifth slower.
   - when: {has_wgmma: true}
     text: Call scaled_dot_product_attention with cuDNN's back end, which need not be the default. The lanes gain up to about a fifth on it, for the forward pass at their own types and head sizes.
   - text: Call scaled_dot_product_attention, and time each of its back ends. Write your own to change what is computed.
