@@ -61,17 +61,19 @@ struct SkewedLength {
   }
 };
 
-// Empty, full, within a token of a page's end, or anything.
+// Empty, full, within a token of a page's end, or anything. The first sequence's kind follows the
+// variant, so that even a batch of one meets every kind.
 struct AwkwardLength {
   int64_t seq;
   uint64_t seed;
+  int variant;
 
   __device__ int64_t operator()(int64_t, int64_t sequence) const {
     const uint64_t bits = warpsmith::random_bits(seed, sequence);
     const int64_t any = (bits >> 16) % (seq + 1);
     const int64_t near_edge = any / kPageSize * kPageSize + int64_t((bits >> 8) % 3) - 1;
     const int64_t lengths[] = {0, seq, near_edge, near_edge, any % (2 * kPageSize), any, any, any};
-    return min(max(lengths[bits % 8], int64_t{0}), seq);
+    return min(max(lengths[(sequence == 0 ? variant : bits) % 8], int64_t{0}), seq);
   }
 };
 

@@ -68,7 +68,7 @@ extern "C" void prepare(__nv_bfloat16* q, __nv_bfloat16* k, __nv_bfloat16* v, in
   if (variant == 0) {
     assign(lengths, SkewedLength{lengths, batch, seq, ~seed}, 1, batch, stream);
   } else {
-    assign(lengths, AwkwardLength{seq, ~seed}, 1, batch, stream);
+    assign(lengths, AwkwardLength{seq, ~seed, variant}, 1, batch, stream);
   }
   const int kind = variant % 4;
   if (kind == 1 || kind == 2) {
