@@ -1,6 +1,6 @@
-// Deals the pages of all sequences evenly to teams of warps, however unequal the lengths are.
+// Deals the pages of all sequences evenly to warps, however unequal the lengths are.
 //
-// The sequences are laid end to end, a page to a step, and team t takes the steps from t * share.
+// The sequences are laid end to end, a page to a step, and cut into shares of equal length.
 // The lengths are on the device, so every warp works the deal out for itself: nothing is planned on
 // the host, and a CUDA graph stays right when the lengths change.
 #pragma once
@@ -9,11 +9,6 @@
 
 #include "../../common/matrix.cuh"
 
-// The fewest steps that a team takes. A smaller share would cost more to merge than it saves.
-#ifndef MIN_SHARE
-#define MIN_SHARE 2
-#endif
-
 namespace {
 
 constexpr int kPageSize = 16;
@@ -21,84 +16,8 @@ constexpr unsigned kAllLanes = ~0u;
 
 // An empty sequence has one step too, in which its zeros are written.
 __device__ inline int steps_of(int length) {
-  return max((length + kPageSize - 1) / kPageSize, 1);
+  return unsigned(max(length, 1) + kPageSize - 1) / kPageSize;
 }
-
-__host__ __device__ inline int share_of(int steps, int teams) {
-  const int share = unsigned(steps + teams - 1) / teams;
-  return share < MIN_SHARE ? MIN_SHARE : share;
-}
-
-// The steps from `first` up to `end` are one sequence's.
-struct Span {
-  int sequence, first, end;
-};
-
-// Every member must be called by all lanes of a warp.
-class Deal {
- public:
-  __device__ Deal(const int32_t* lengths, int batch, int teams) : lengths_(lengths), batch_(batch) {
-    constexpr int kLoads = 4;  // in flight at once, since nothing else can start without them
-    int mine = 0;
-#pragma unroll 1
-    for (int first = threadIdx.x % kWarpSize; first < batch; first += kLoads * kWarpSize) {
-      int loaded[kLoads];
-#pragma unroll
-      for (int i = 0; i < kLoads; ++i) loaded[i] = lengths[min(first + i * kWarpSize, batch - 1)];
-#pragma unroll
-      for (int i = 0; i < kLoads; ++i)
-        mine += (first + i * kWarpSize < batch) * steps_of(loaded[i]);
-    }
-    steps = __reduce_add_sync(kAllLanes, mine);
-    share = share_of(steps, teams);
-  }
-
-  __device__ int first_team(const Span& span) const { return span.first / share; }
-  __device__ int last_team(const Span& span) const { return (span.end - 1) / share; }
-
-  // The sequence that a step belongs to.
-  __device__ Span containing(int step) const {
-    return find(0, [&](const Span& span) { return step < span.end; });
-  }
-
-  // Number `index` of the sequences that several teams share. Past the last, `sequence` is -1.
-  __device__ Span cut_sequence(int index) const {
-    return find(index, [&](const Span& span) { return first_team(span) != last_team(span); });
-  }
-
-  int steps, share;
-
- private:
-  // Looks at 32 sequences at a time, and passes over the first `skip` that are wanted.
-  template <typename Wanted>
-  __device__ Span find(int skip, Wanted wanted) const {
-    const int lane = threadIdx.x % kWarpSize;
-    int before = 0;
-    for (int sequence = lane; sequence - lane < batch_; sequence += kWarpSize) {
-      const int own = sequence < batch_ ? steps_of(lengths_[sequence]) : 0;
-      int end = own;
-#pragma unroll
-      for (int distance = 1; distance < kWarpSize; distance *= 2) {
-        const int below = __shfl_up_sync(kAllLanes, end, distance);
-        if (lane >= distance) end += below;
-      }
-      const Span span = {sequence, before + end - own, before + end};
-      const unsigned found = __ballot_sync(kAllLanes, own > 0 && wanted(span));
-      if (skip < __popc(found)) {
-        const bool passed_over = __popc(found & kAllLanes >> (kWarpSize - 1 - lane)) <= skip;
-        const int holder = __popc(__ballot_sync(kAllLanes, passed_over));
-        return {sequence - lane + holder, __shfl_sync(kAllLanes, span.first, holder),
-                __shfl_sync(kAllLanes, span.end, holder)};
-      }
-      skip -= __popc(found);
-      before = __shfl_sync(kAllLanes, span.end, kWarpSize - 1);
-    }
-    return {-1, 0, 0};
-  }
-
-  const int32_t* lengths_;
-  int batch_;
-};
 
 // A place in the row of steps.
 struct Cursor {
@@ -115,6 +34,80 @@ struct Cursor {
       ++page;
     }
   }
+};
+
+// The steps from `first` up to `end` are one sequence's.
+struct Span {
+  int sequence, first, end;
+};
+
+// `at` is the place of step number `step`.
+__device__ inline Span span_of(const Cursor& at, int step) {
+  return {at.sequence, step - at.page, step - at.page + steps_of(at.length)};
+}
+
+// Counts the steps and finds one by its number. For a whole warp, with a sequence in each lane.
+class StepFinder {
+ public:
+  // Only asks for the first lengths, so that other work can be done while they come.
+  __device__ StepFinder(const int32_t* lengths, int batch)
+      : lengths_(lengths), batch_(batch), first_length_(length_from(0)) {}
+
+  __device__ int count() const {
+    int steps = __reduce_add_sync(kAllLanes, steps_from(0, first_length_));
+#pragma unroll 1
+    for (int first = kWarpSize; first < batch_; first += kStride) steps += stride_steps(first);
+    return steps;
+  }
+
+  // The step must exist.
+  __device__ Cursor find(int step) const {
+    int first = 0, length = first_length_;
+#pragma unroll 1
+    for (; first + kStride < batch_; first += kStride) {
+      const int steps = stride_steps(first);
+      if (step < steps) break;
+      step -= steps;
+    }
+#pragma unroll 1
+    for (;; first += kWarpSize) {
+      if (first > 0) length = length_from(first);
+      const int steps = __reduce_add_sync(kAllLanes, steps_of(length));
+      if (step < steps) break;
+      step -= steps;
+    }
+    int end = steps_of(length);
+#pragma unroll
+    for (int distance = 1; distance < kWarpSize; distance *= 2) {
+      const int below = __shfl_up_sync(kAllLanes, end, distance);
+      if (threadIdx.x % kWarpSize >= distance) end += below;
+    }
+    const int passed = __popc(__ballot_sync(kAllLanes, end <= step));
+    return {first + passed, __shfl_sync(kAllLanes, step - end + steps_of(length), passed),
+            __shfl_sync(kAllLanes, length, passed)};
+  }
+
+ private:
+  // A large batch is crossed in strides, whose loads are in flight together.
+  static constexpr int kStrideLoads = 8;
+  static constexpr int kStride = kStrideLoads * kWarpSize;
+
+  __device__ int length_from(int first) const {
+    return lengths_[min(first + int(threadIdx.x % kWarpSize), batch_ - 1)];
+  }
+  __device__ int steps_from(int first, int length) const {
+    return (first + int(threadIdx.x % kWarpSize) < batch_) * steps_of(length);
+  }
+  __device__ int stride_steps(int first) const {
+    int steps = 0;
+#pragma unroll
+    for (int i = 0; i < kStride; i += kWarpSize)
+      steps += steps_from(first + i, length_from(first + i));
+    return __reduce_add_sync(kAllLanes, steps);
+  }
+
+  const int32_t* lengths_;
+  int batch_, first_length_;
 };
 
 }  // namespace

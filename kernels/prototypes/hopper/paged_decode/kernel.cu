@@ -2,17 +2,18 @@
 //
 // There is little arithmetic, so the design is about keeping memory busy from start to end:
 //
-// - A warp takes one KV head and up to 16 of the query heads that share it (attend.cuh). A team has
-//   a warp for every head, and so reads whole pages.
-// - The pages of all sequences are dealt evenly to as many teams as fill the card (deal.cuh). One
+// - A block takes one KV head and up to 32 of the query heads that share it (attend.cuh).
+// - The pages of all sequences are dealt evenly to as many warps as fill the card (deal.cuh). One
 //   long sequence and a batch of mixed lengths take as long as the same bytes in any other shape.
-// - Each warp streams its pages through a ring of its own (page_ring.cuh). Warps never meet.
-// - A sequence that lies within one team's share is written at once. The others leave pieces, which
-//   a second kernel merges (merge.cuh).
+// - Each warp streams its pages through a ring of its own (page_ring.cuh).
+// - A sequence that lies within one warp's share is written at once. The others leave pieces, which
+//   the same kernel merges at its end (merge.cuh, slice.cuh). The launch is cooperative, so all
+//   blocks run at once and may wait for each other's pieces (mailbox.cuh).
 //
-// Suits any batch, lengths and grouping of heads. It takes 6 to 10 us more than a plain read, for
-// finding the first page, for the slowest warps to finish and for the merge.
-// Explained in: topic-attention, skill-async-copy, skill-dependent-launch.
+// layout.cuh names the parts, and roles.cuh puts them together. Suits any batch, lengths and
+// grouping of heads. It takes about 3 us more than a plain read, for finding the first page and for
+// the merge, which shows on a cache of under 50 MB. A group of over 32 heads reads its pages again.
+// Explained in: topic-attention, skill-async-copy, skill-memory-ordering.
 //
 // Build with -gencode arch=compute_90a,code=sm_90a.
 #include <algorithm>
@@ -20,116 +21,41 @@
 #include "../../common/host.cuh"
 #include "../wgmma/scratch.cuh"
 #include "../wgmma/tensor_map.cuh"
-#include "merge.cuh"
-#include "page_ring.cuh"
-
-// Warps on an SM: one for each of its schedulers. More would make more teams, and so more pieces.
-#ifndef WARPS
-#define WARPS 4
-#endif
+#include "roles.cuh"
 
 namespace {
 
-struct Plan {
-  int batch, heads;
-  int group;        // query heads for each KV head
-  int group_warps;  // warps that share them
-  int team_warps, teams;
-  int full_share;  // a team's steps, if every sequence fills its row of the page table
-};
-
-struct SharedMemory {
-  Stage stages[WARPS][RING_PAGES];
-  uint64_t barriers[WARPS][RING_PAGES];
-};
-
-// Which entries a warp needs depends on the lengths. While those are on their way, the grid brings
-// the whole table to L2, a sector for each thread.
-__device__ void prefetch_table(const int32_t* page_table, int entries) {
-  constexpr int kSectorEntries = 32 / sizeof(int32_t);
-  const int entry = (threadIdx.x * gridDim.x + blockIdx.x) * kSectorEntries;
-  if (entry < entries) asm volatile("prefetch.global.L2 [%0];" ::"l"(page_table + entry));
-}
-
-__device__ void write_output(const Attention& attention, int heads, __nv_bfloat16* rows) {
-  attention.finish(heads, [&](int head, int dim, float2 sums, float, float weight) {
-    const float scale = weight == 0 ? 0 : __fdividef(1, weight);
-    *reinterpret_cast<uint32_t*>(rows + head * kHeadDim + dim) =
-        pack_bf16(sums.x * scale, sums.y * scale);
-  });
-}
-
-__device__ void write_piece(const Attention& attention, int heads, const Pieces& pieces,
-                            int64_t index) {
-  attention.finish(heads, [&](int head, int dim, float2 sums, float maximum, float weight) {
-    *reinterpret_cast<float2*>(pieces.sums + (index + head) * kHeadDim + dim) = sums;
-    if (dim == 0) pieces.scales[index + head] = {maximum, weight};
-  });
-}
-
-__global__ void __launch_bounds__(WARPS* kWarpSize, 1)
-    attend_pages(const __grid_constant__ Cache cache, const __nv_bfloat16* q, __nv_bfloat16* o,
-                 Pieces pieces, Plan plan) {
-  extern __shared__ __align__(alignof(SharedMemory)) uint8_t shared_bytes[];
-  SharedMemory& shared = *reinterpret_cast<SharedMemory*>(shared_bytes);
+template <int Octets>
+__global__ void __launch_bounds__(kThreads, 1)
+    attend_pages(const __grid_constant__ Plan plan, const __grid_constant__ Maps maps) {
+  extern __shared__ __align__(alignof(Stage)) uint8_t shared_bytes[];
+  const StepFinder finder(plan.cache.lengths, plan.cache.batch);
   // The shuffle tells the compiler that all lanes agree, so TMA's operands stay uniform.
   const int warp = __shfl_sync(kAllLanes, threadIdx.x / kWarpSize, 0);
-  const int team = (blockIdx.x * WARPS + warp) / plan.team_warps;
-  const int member = (blockIdx.x * WARPS + warp) % plan.team_warps;
-  const int kv_head = member / plan.group_warps;
-  const int skipped_heads = member % plan.group_warps * kWarpHeads;
-  const int first_head = kv_head * plan.group + skipped_heads;
-  const int heads = min(plan.group - skipped_heads, kWarpHeads);
-  PageRing ring(shared.stages[warp], shared.barriers[warp], cache, kv_head);
-
-  // If all rows of the table turn out to be full, a step's number is its entry's. The first page
-  // can then set out before the search below has ended.
-  const int entries = plan.batch * cache.table_width;
-  prefetch_table(cache.page_table, entries);
-  const int likely_page = __ldg(cache.page_table + min(team * plan.full_share, entries - 1));
-  const Deal deal(cache.lengths, plan.batch, plan.teams);
-  const int first = team * deal.share, steps = min(deal.steps - first, deal.share);
-  if (steps <= 0) return;
-  if (deal.steps == entries) ring.prefetch(likely_page);
-
-  const Span span = deal.containing(first);
-  Cursor at = {span.sequence, first - span.first, cache.lengths[span.sequence]};
-  ring.start(at, steps);
-  const auto first_element = [&] {
-    return (int64_t{at.sequence} * plan.heads + first_head) * kHeadDim;
-  };
-  Attention attention;
-  attention.begin(q + first_element(), heads);
-  ptx::release_next_kernel();
-
-  bool from_start = at.page == 0;
-  for (int step = 0;; ++step) {
-    const Stage& stage = ring.wait(step);
-    attention.add(stage.keys, stage.values, at.tokens());
-    ring.refill(step);
-
-    const bool ends = at.ends_sequence(), last = step + 1 == steps;
-    if (ends && from_start) {
-      write_output(attention, heads, o + first_element());
-    } else if (ends || last) {
-      write_piece(attention, heads, pieces, pieces.index(team, at.sequence, first_head));
-    }
-    if (last) return;
-    at.advance(cache.lengths);
-    if (ends) {
-      attention.begin(q + first_element(), heads);
-      from_start = true;
-    }
+  if (warp >= COLLECTORS) {
+    stream_share(*reinterpret_cast<SharedMemory<Octets>*>(shared_bytes), plan, maps, finder,
+                 warp - COLLECTORS);
+  } else {
+    collect_pieces(plan, finder, warp);
   }
 }
 
-Plan make_plan(int batch, int heads, int kv_heads, int pages) {
-  Plan plan = {batch, heads, heads / kv_heads};
-  plan.group_warps = ceil_div(plan.group, kWarpHeads);
-  plan.team_warps = kv_heads * plan.group_warps;
-  plan.teams = std::clamp<int>(sm_count() * WARPS / plan.team_warps, 1, ceil_div(pages, MIN_SHARE));
-  plan.full_share = share_of(pages, plan.teams);
-  return plan;
+// With the fewest octets that hold a column's heads.
+template <int Octets = 1>
+void launch(const Plan& plan, const Maps& maps, dim3 grid, cudaStream_t stream) {
+  if constexpr (Octets < kMaxOctets) {
+    if (plan.column_heads > Octets * kOctetHeads)
+      return launch<Octets + 1>(plan, maps, grid, stream);
+  }
+  constexpr int kBytes = sizeof(SharedMemory<Octets>);
+  check(cudaFuncSetAttribute(attend_pages<Octets>, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             kBytes),
+        "ask for shared memory");
+  cudaLaunchAttribute together = {};
+  together.id = cudaLaunchAttributeCooperative;
+  together.val.cooperative = grid.z > 1;
+  const cudaLaunchConfig_t config = {grid, dim3(kThreads), kBytes, stream, &together, 1};
+  check(cudaLaunchKernelEx(&config, attend_pages<Octets>, plan, maps), "launch the attention");
 }
 
 }  // namespace
@@ -140,24 +66,22 @@ extern "C" void run(const __nv_bfloat16* q, const __nv_bfloat16* k, const __nv_b
                     cudaStream_t stream) {
   const int table_width = ceil_div(seq, kPageSize);
   const int64_t pages = batch * table_width, width = kv_heads * kHeadDim;
+  const int group = heads / kv_heads, group_columns = ceil_div(group, kMaxOctets * kOctetHeads);
+  // A block for each SM, less those that would find no steps left.
+  const int most_runs = std::max<int>(sm_count() / (kv_heads * group_columns), 1);
+  const int full_share = ceil_div(pages, most_runs * WARPS);
+  const int runs = ceil_div(pages, full_share * WARPS);
+
+  // A line that L2 fetches for being a neighbour would not be evicted first.
   const auto map = [&](const __nv_bfloat16* data) {
     return hopper_wgmma::make_tensor_map<const __nv_bfloat16>(
-        {data, pages * kPageSize, width, width}, kPageSize, kBoxDims);
+        {data, pages * kPageSize, width, width}, kPageSize, kBoxDims,
+        {/*swizzle=*/true, /*next_line=*/false});
   };
-  const Cache cache = {map(k), map(v), page_table, lengths, table_width};
-  const Plan plan = make_plan(batch, heads, kv_heads, pages);
-
-  const int64_t count = plan.teams > 1 ? Pieces::count(plan.teams, batch, heads) : 0;
-  const hopper_wgmma::Scratch<float> sums(count * kHeadDim, stream);
-  const hopper_wgmma::Scratch<float2> scales(count, stream);
-  const Pieces pieces = {sums.data(), scales.data(), plan.heads};
-
-  check(cudaFuncSetAttribute(attend_pages, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                             sizeof(SharedMemory)),
-        "ask for shared memory");
-  const unsigned blocks = ceil_div(plan.teams * plan.team_warps, WARPS);
-  attend_pages<<<blocks, WARPS * kWarpSize, sizeof(SharedMemory), stream>>>(cache, q, o, pieces,
-                                                                            plan);
-  check(cudaGetLastError(), "launch the attention");
-  if (plan.teams > 1) launch_merge(pieces, lengths, o, batch, plan.teams, stream);
+  const Maps maps = {map(k), map(v)};
+  const Cache cache = {page_table, lengths, int(batch), table_width};
+  const hopper_wgmma::Scratch<Mailbox> mailboxes(runs > 1 ? heads * runs * kSides : 0, stream);
+  const int column_heads = ceil_div(group, group_columns);
+  const Plan plan = {cache, q, o, mailboxes.data(), int(heads), group, column_heads, full_share};
+  launch(plan, maps, dim3(kv_heads, group_columns, runs), stream);
 }

@@ -1,130 +1,115 @@
-// Merges the pieces of the sequences that several teams shared.
+// Merges the pieces of the sequences that were cut: first within a block, and then among blocks.
 //
-// A piece is a weighted sum of values, the sum of its weights, and the largest score, to which both
-// are relative. Pieces merge as pages do: they are brought to a common maximum, and then added. The
-// order is fixed, so results repeat exactly.
+// All blocks that hold a piece of a sequence share its merge, each taking a few dimensions of every
+// piece. So a block reads about one piece's worth, in one trip to L2, into however many pieces the
+// sequence was cut. The warps that post never wait for another block, so nothing can deadlock.
 #pragma once
 
-#include <algorithm>
+#include "layout.cuh"
 
-#include "../../common/host.cuh"
-#include "../wgmma/ptx.cuh"
-#include "attend.cuh"
-
-// Pieces that a thread asks for before it uses the first.
+// Pieces that a collector's lane asks for at once.
 #ifndef MERGE_LOADS
 #define MERGE_LOADS 4
 #endif
 
 namespace {
 
-struct Pieces {
-  float* sums;
-  float2* scales;  // the maximum, and the sum of the weights
-  int heads;
-
-  // From one piece to the next, the team or the sequence grows, so their sum names a piece.
-  static int64_t count(int teams, int batch, int heads) { return int64_t{teams + batch} * heads; }
-  __device__ int64_t index(int team, int sequence, int head) const {
-    return int64_t{team + sequence} * heads + head;
-  }
-};
-
-// A lane's four dimensions of a piece. As constructed, it is the piece of no tokens.
-struct Slice {
-  float4 sums = {};
-  float maximum = kNoScore, weight = 0;
-
-  // Finds the common maximum first, so that the exponentials do not wait for each other.
-  __device__ void add(const Slice (&others)[MERGE_LOADS]) {
-    float larger = maximum;
-#pragma unroll
-    for (const Slice& other : others) larger = fmaxf(larger, other.maximum);
-    const float x = weight_below(maximum, larger);
-    *this = {{x * sums.x, x * sums.y, x * sums.z, x * sums.w}, larger, x * weight};
-#pragma unroll
-    for (const Slice& other : others) {
-      const float y = weight_below(other.maximum, larger);
-      sums = {sums.x + y * other.sums.x, sums.y + y * other.sums.y, sums.z + y * other.sums.z,
-              sums.w + y * other.sums.w};
-      weight += y * other.weight;
-    }
-  }
-
-  // Adds slice(i) for i = first, first + step and so on, below `end`.
-  template <typename Load>
-  __device__ void add_each(int first, int end, int step, Load slice) {
+// For the streaming warps, which take the heads of the cut sequences in turn. Writes the sequences
+// that lie within the block's run, and posts the others.
+template <int Octets>
+__device__ void merge_in_block(SharedMemory<Octets>& shared, const Plan& plan, const Column& column,
+                               int run_steps, int warp) {
+  static_assert(2 * WARPS <= kWarpSize, "a lane looks at each piece");
+  const int lane = threadIdx.x % kWarpSize, first_step = blockIdx.z * run_steps;
+  const int sequence = lane < 2 * WARPS ? shared.spans[lane / 2][lane % 2].sequence : -1;
+  int head = warp;
 #pragma unroll 1
-    for (; first < end; first += MERGE_LOADS * step) {
-      Slice loaded[MERGE_LOADS];
+  for (unsigned left = __ballot_sync(kAllLanes, sequence >= 0); left != 0; head -= column.heads) {
+    const unsigned first = __ffs(left) - 1;
+    const Span span = shared.spans[first / 2][first % 2];
+    const unsigned pieces = __ballot_sync(kAllLanes, sequence == span.sequence);
+    left &= ~pieces;
+    const bool began_earlier = span.first<first_step, goes_on = span.end> first_step + run_steps;
+#pragma unroll 1
+    for (; head < column.heads; head += WARPS) {
+      Slice slices[WARPS];
 #pragma unroll
-      for (int i = 0; i < MERGE_LOADS; ++i) {
-        loaded[i] = first + i * step < end ? slice(first + i * step) : Slice{};
+      for (int i = 0; i < WARPS; ++i) {
+        if (pieces >> 2 * i & 3)
+          slices[i] = shared.pieces[i][pieces >> (2 * i + 1) & 1].slice(head);
       }
-      add(loaded);
+      Slice total;
+      total.add(slices);
+      if (began_earlier || goes_on) {
+        column.mailbox(blockIdx.z, began_earlier ? kBeganEarlier : kBeginsHere, head).post(total);
+      } else {
+        total.write(plan.o + column.first_element(plan, span.sequence) + head * kHeadDim, lane);
+      }
     }
   }
-};
-
-// The most warps that share one head's pieces, which bounds the size of a block.
-constexpr int kMaxWays = 16;
-
-// blockIdx.y counts the sequences that were cut. A block takes blockDim.z heads of one, and
-// blockDim.y warps take each head's pieces in turn.
-__global__ void __launch_bounds__(kMaxWays* kWarpSize, 1)
-    merge_pieces(Pieces pieces, const int32_t* lengths, __nv_bfloat16* o, int batch, int teams) {
-  extern __shared__ Slice totals[];
-  const Deal deal(lengths, batch, teams);
-  const Span span = deal.cut_sequence(blockIdx.y);
-  const int lane = threadIdx.x, way = threadIdx.y, ways = blockDim.y;
-  const int head = blockIdx.x * blockDim.z + threadIdx.z;
-  const bool idle = span.sequence < 0 || head >= pieces.heads;
-  const int count = idle ? 0 : deal.last_team(span) - deal.first_team(span) + 1;
-  const int64_t first = pieces.index(deal.first_team(span), span.sequence, head);
-  const float4* sums = reinterpret_cast<const float4*>(pieces.sums + first * kHeadDim) + lane;
-  const float2* scales = pieces.scales + first;
-  // All of the above ran beside the first kernel. An idle block waits too, or this kernel could end
-  // before that one.
-  hopper_wgmma::ptx::wait_for_earlier_kernel();
-
-  Slice total;
-  total.add_each(way, count, ways, [&](int piece) {
-    const unsigned offset = piece * pieces.heads;
-    const float2 scale = scales[offset];
-    return Slice{sums[offset * kWarpSize], scale.x, scale.y};
-  });
-  if (ways > 1) {
-    Slice* const of_ways = totals + threadIdx.z * ways * kWarpSize + lane;
-    of_ways[way * kWarpSize] = total;
-    __syncthreads();
-    if (way != 0) return;
-    total.add_each(1, ways, 1, [&](int other) { return of_ways[other * kWarpSize]; });
-  }
-  if (idle) return;
-  const float scale = __fdividef(1, total.weight);
-  reinterpret_cast<uint2*>(o + (int64_t{span.sequence} * pieces.heads + head) * kHeadDim)[lane] = {
-      pack_bf16(total.sums.x * scale, total.sums.y * scale),
-      pack_bf16(total.sums.z * scale, total.sums.w * scale)};
 }
 
-// Launches the merge so that it may start while the kernel before it runs.
-void launch_merge(const Pieces& pieces, const int32_t* lengths, __nv_bfloat16* o, int batch,
-                  int teams, cudaStream_t stream) {
-  // Enough ways for a sequence of average length to need one round of loads.
-  const int ways = std::clamp<int>(ceil_div(teams / batch, MERGE_LOADS), 1, kMaxWays);
-  const int block_heads = std::max(kMaxWays / 2 / ways, 1);
-  cudaLaunchAttribute early = {};
-  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  early.val.programmaticStreamSerializationAllowed = 1;
-  cudaLaunchConfig_t config = {};
-  config.gridDim = dim3(ceil_div(pieces.heads, block_heads), std::min(batch, teams - 1));
-  config.blockDim = dim3(kWarpSize, ways, block_heads);
-  config.dynamicSmemBytes = ways > 1 ? block_heads * ways * kWarpSize * sizeof(Slice) : 0;
-  config.stream = stream;
-  config.attrs = &early;
-  config.numAttrs = 1;
-  check(cudaLaunchKernelEx(&config, merge_pieces, pieces, lengths, o, batch, teams),
-        "launch the merge");
+// A sequence that has a piece in each of several runs, this block's among them.
+struct Cut {
+  int sequence, first_run, pieces = 0;
+};
+
+// Waits for slice number `index` of the pieces `first`, `first + step` and so on, and adds them.
+__device__ inline void add_posted(Slice& total, const Column& column, const Cut& cut, int head,
+                                  int index, int first, int step) {
+  Slice slices[MERGE_LOADS];
+  const Mailbox* boxes[MERGE_LOADS];
+  bool awaited[MERGE_LOADS], any;
+#pragma unroll
+  for (int i = 0; i < MERGE_LOADS; ++i) {
+    const int piece = first + i * step;
+    boxes[i] =
+        &column.mailbox(cut.first_run + piece, piece == 0 ? kBeginsHere : kBeganEarlier, head);
+    awaited[i] = piece < cut.pieces;
+  }
+  do {
+#pragma unroll
+    for (int i = 0; i < MERGE_LOADS; ++i) {
+      if (awaited[i]) slices[i] = boxes[i]->peek(index);
+    }
+    any = false;
+#pragma unroll
+    for (int i = 0; i < MERGE_LOADS; ++i) any |= awaited[i] = !has_arrived(slices[i]);
+  } while (__any_sync(kAllLanes, any));
+  total.add(slices);
+}
+
+// For the collectors of every block that holds a piece of the sequence. The more pieces there are,
+// the more `ways` a warp's lanes divide them, and the fewer dimensions the warp takes.
+__device__ inline void merge_among_blocks(const Plan& plan, const Column& column, const Cut& cut,
+                                          int warp) {
+  const int lane = threadIdx.x % kWarpSize;
+  const int way_bits = min(32 - __clz((cut.pieces - 1u) / MERGE_LOADS), 5);
+  const int ways = 1 << way_bits, width = kWarpSize >> way_bits, way = lane >> (5 - way_bits);
+#pragma unroll 1
+  for (int task = warp * cut.pieces + blockIdx.z - cut.first_run; task < column.heads * ways;
+       task += COLLECTORS * cut.pieces) {
+    const int head = task >> way_bits, index = (task & (ways - 1)) * width + (lane & (width - 1));
+    __nv_bfloat16* const row = plan.o + column.first_element(plan, cut.sequence) + head * kHeadDim;
+    Slice total;
+#pragma unroll 1
+    for (int first = 0; first < cut.pieces; first += MERGE_LOADS * ways) {
+      add_posted(total, column, cut, head, index, first + way, ways);
+    }
+    total.add_across_lanes(width);
+    if (way == 0) total.write(row, index);
+  }
+}
+
+// The sequence that the block's run cuts on one side. With none, there are no pieces.
+__device__ inline Cut find_cut(const StepFinder& finder, int steps, int side) {
+  const unsigned run_steps = WARPS * share_of(steps);
+  const int edge = (blockIdx.z + (side == kBeginsHere)) * run_steps;
+  if (edge >= steps) return {};
+  const Span span = span_of(finder.find(edge), edge);
+  const int first_run = span.first / run_steps;
+  if (span.first == edge || (side == kBeginsHere && first_run != blockIdx.z)) return {};
+  return {span.sequence, first_run, int((span.end - 1) / run_steps) - first_run + 1};
 }
 
 }  // namespace
