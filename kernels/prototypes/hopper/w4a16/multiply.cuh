@@ -1,4 +1,5 @@
-// A warp's arithmetic: its strip of each tile, times activations that stay in its registers.
+// A warp's arithmetic: its strip of each tile, times activations that stay in its registers. A tile
+// is 16 rows of weights, and a strip is one or two groups of k. Tokens come in octets.
 //
 // The weights are the A operand of mma.sync and the tokens are its 8 columns, so that few tokens
 // waste little. Eight weights become BF16 in five integer instructions:
@@ -14,10 +15,31 @@
 // - A group's scale multiplies its finished sum in FP32, so no weight is ever rounded.
 #pragma once
 
+#include "../../common/matrix.cuh"
 #include "../../common/warp_mma.cuh"
-#include "layout.cuh"
 
 namespace {
+
+constexpr int kGroup = 128;  // weights that share a scale
+constexpr int kTileRows = 16;
+constexpr int kOctetTokens = 8;  // the columns of one mma.sync
+
+// The arguments of `run`.
+struct Product {
+  const __nv_bfloat16* a;
+  const uint8_t* b;
+  const __nv_bfloat16* scales;
+  __nv_bfloat16* c;
+  int m, n, k;
+};
+
+// A lane's sums for 16 rows and an octet of tokens, in the order of mma.sync's accumulators.
+using Sums = Vector<float, 4>;
+
+__device__ inline void add(Sums& sums, const Sums more) {
+#pragma unroll
+  for (int i = 0; i < 4; ++i) sums.at[i] += more.at[i];
+}
 
 // Undoes 2^-133 times 2^64.
 constexpr float kSumFactor = 0x1p69f;
@@ -25,25 +47,24 @@ constexpr float kSumFactor = 0x1p69f;
 // A piece is 16 bytes of weights: one row of an ldmatrix, and a word for each lane of a quad.
 constexpr int kPiece = 2 * kChunkBytes;
 constexpr int kGroupPieces = kGroup / kPiece;
-constexpr int kStripPieces = kStrip / kPiece;
 
-template <int Octets>
+template <int Octets, int Groups>
 class Activations {
  public:
-  __device__ Activations(const SharedMemory<Octets>& shared, int strip, int depth) {
+  static constexpr int kPieces = Groups * kGroupPieces;
+
+  // chunk(octet, piece) gives the eight activations that meet the lane's word of that piece.
+  template <typename Chunk>
+  __device__ explicit Activations(Chunk chunk) {
     constexpr uint32_t kMinus8 = 0x80088008, kMinus128 = 0x80808080;  // in units of 2^-133, twice
-    const unsigned lane = threadIdx.x % kWarpSize;
 #pragma unroll
     for (int octet = 0; octet < Octets; ++octet) {
-      const uint4* row = shared.activations[octet * kOctetTokens + lane / 4];
 #pragma unroll
-      for (int group = 0; group < kStripGroups; ++group) {
-        const bool inside = strip * kStrip + group * kGroup < depth;
+      for (int group = 0; group < Groups; ++group) {
         float start[4] = {};
 #pragma unroll
         for (int piece = group * kGroupPieces; piece < (group + 1) * kGroupPieces; ++piece) {
-          const uint4 x =
-              paired(inside ? row[(strip * kStripPieces + piece) * 4 + lane % 4] : uint4{});
+          const uint4 x = paired(chunk(octet, piece));
           warp_multiply(start, kMinus8, kMinus8, kMinus128, kMinus128, x.x, x.y);
           warp_multiply(start, kMinus8, kMinus8, kMinus128, kMinus128, x.z, x.w);
           pairs_[octet][piece] = x;
@@ -55,7 +76,7 @@ class Activations {
 
   // Adds one group's product to the sums of the lane's two rows. Each of `words` is two pieces as
   // ldmatrix gives them, and `scales` are the two rows'.
-  __device__ void multiply(const uint4 (&words)[kStripPieces / 2], int group, float2 scales,
+  __device__ void multiply(const uint4 (&words)[kPieces / 2], int group, float2 scales,
                            Sums (&sums)[Octets]) const {
     float raw[Octets][4];
 #pragma unroll
@@ -105,8 +126,8 @@ class Activations {
     }
   }
 
-  uint4 pairs_[Octets][kStripPieces];
-  float2 starts_[Octets][kStripGroups];
+  uint4 pairs_[Octets][kPieces];
+  float2 starts_[Octets][Groups];
 };
 
 // Returns the lane's own value, but hides where it came from. Otherwise the compiler saves a
@@ -115,51 +136,10 @@ __device__ inline unsigned held(unsigned value) {
   return __shfl_sync(~0u, value, threadIdx.x % kWarpSize);
 }
 
-template <int Octets>
-__device__ void multiply_tiles(SharedMemory<Octets>& shared, const Layer& layer, const Share& share,
-                               int strip) {
-  constexpr int kStages = SharedMemory<Octets>::kStages;
-  // The row that the lane names to ldmatrix. TMA's swizzle XORs a piece's index with row % 8.
-  const unsigned lane = held(threadIdx.x % kWarpSize);
-  const unsigned piece_offset =
-      held(lane % 16 * kStripBytes + (lane / 16 ^ lane % 8) * kChunkBytes);
-  // Selectors that put one half of a scale's word on top of two zero bytes, which makes a float.
-  constexpr uint32_t kLowHalf = 0x1044, kHighHalf = 0x3244;
-  const uint32_t first_half = held(lane / 4 * (layer.k / kGroup) % 2 ? kHighHalf : kLowHalf);
-  const uint32_t halves[kStripGroups] = {first_half, first_half ^ kLowHalf ^ kHighHalf};
-
-  wait(shared.activations_arrived, 0);
-  const Activations<Octets> activations(shared, strip, share.depth);
-  if (share.parts > 1) cluster_arrive();  // the inbox is free
-
-#pragma unroll 1
-  for (unsigned tile = 0; share.row(tile) < layer.n; ++tile) {
-    const int stage = tile % kStages;
-    auto& box = shared.ring[stage][strip];
-    wait(shared.scales_arrived[stage], tile / kStages);
-    const uint2 upper_words = reinterpret_cast<uint2*>(shared.scale_words[stage][lane / 4])[strip];
-    const uint2 lower_words =
-        reinterpret_cast<uint2*>(shared.scale_words[stage][lane / 4 + 8])[strip];
-    wait(shared.weights_arrived[stage][unsigned(strip) / BUNDLE_STRIPS], tile / kStages);
-    uint4 words[kStripPieces / 2];
-#pragma unroll
-    for (int i = 0; i < kStripPieces / 2; ++i) {
-      words[i] = load_matrices(box.weights + (piece_offset ^ 2 * i * kChunkBytes));
-    }
-
-    Sums sums[Octets] = {};
-#pragma unroll
-    for (int group = 0; group < kStripGroups; ++group) {
-      const auto scale = [&](uint2 pair) {
-        return __uint_as_float(__byte_perm(group == 0 ? pair.x : pair.y, 0, halves[group]));
-      };
-      activations.multiply(words, group, {scale(upper_words), scale(lower_words)}, sums);
-    }
-    __syncwarp();
-#pragma unroll
-    for (int octet = 0; octet < Octets; ++octet) box.sums[octet][lane] = sums[octet];
-    arrive(shared.multiplied[stage]);
-  }
+// cp.async moves at least an aligned word, so a scale arrives in the half that it had in memory.
+// This is the selector with which __byte_perm(word, 0, selector) makes a float of that half.
+__device__ inline uint32_t scale_selector(unsigned index) {
+  return index % 2 == 0 ? 0x1044 : 0x3244;
 }
 
 }  // namespace

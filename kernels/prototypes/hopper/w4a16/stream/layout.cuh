@@ -1,8 +1,7 @@
-// How the product is divided among blocks and warps, and what a block keeps in shared memory.
+// How the streaming kernel divides the product, and what a block keeps in shared memory.
 //
-// A tile is 16 rows of weights, and a strip is 256 of k. Each multiplying warp owns one strip, and
-// multiplies it in every tile that its block takes. A cluster's blocks, its `parts`, share k.
-// Tokens come in octets, and a block takes one or two.
+// Each multiplying warp owns one strip, and multiplies it in every tile that its block takes. A
+// cluster's blocks, its `parts`, share k. A block takes one or two octets of tokens.
 #pragma once
 
 #include <cuda.h>
@@ -10,8 +9,8 @@
 
 #include <cstdint>
 
-#include "../../common/matrix.cuh"
-#include "../wgmma/ptx.cuh"
+#include "../../wgmma/ptx.cuh"
+#include "../multiply.cuh"
 
 // Strips that arrive together. Four are one for each of an SM's schedulers, so little is left to
 // multiply when the last bytes land.
@@ -23,13 +22,11 @@ namespace {
 
 namespace ptx = hopper_wgmma::ptx;
 
-constexpr int kGroup = 128;  // weights that share a scale
-constexpr int kTileRows = 16;
-constexpr int kOctetTokens = 8;  // the columns of one mma.sync
 // Two groups make one 128-byte line of each row, and their activations for 16 tokens take 64 of a
 // thread's registers.
 constexpr int kStripGroups = 2;
 constexpr int kStrip = kStripGroups * kGroup;
+constexpr int kStripPieces = kStrip / kPiece;
 constexpr int kStripBytes = kStrip / 2;
 constexpr int kBoxBytes = kTileRows * kStripBytes;  // one strip of one tile
 constexpr int kMaxParts = 8;                        // the largest cluster that every card offers
@@ -43,7 +40,8 @@ struct Layer {
   const __nv_bfloat16* scales;
   __nv_bfloat16* c;
   int m, n, k;
-  int window;  // bundles that a block keeps in flight
+  bool read_once;  // the weights, unless several tiles of tokens share them
+  int window;      // bundles that a block keeps in flight
   // A k that is too deep for one cluster takes several launches, which pass FP32 sums along.
   int first_strip;
   const float* earlier_sums;
@@ -61,8 +59,6 @@ struct Share {
   __device__ int row(int tile) const { return first_row + tile * row_step; }
 };
 
-// A lane's sums for 16 rows and an octet of tokens, in the order of mma.sync's accumulators.
-using Sums = Vector<float, 4>;
 template <int Octets>
 using TileSums = Sums[Octets][kWarpSize];
 
@@ -89,7 +85,6 @@ struct SharedMemory {
     uint4 activations[kTokens][kStrips * kStrip / kChunkElements<__nv_bfloat16> + 4];
     TileSums<Octets> inbox[kInboxSlots];
   };
-  // cp.async moves at least an aligned word, so a scale is in the half that it had in memory.
   // The padding, again, is for the banks.
   uint32_t scale_words[kStages][kTileRows][kStrips * kStripGroups + 2];
 
@@ -113,14 +108,6 @@ __device__ inline void expect_bytes(uint64_t& barrier, int bytes) {
 // Waits for the barrier's phase number `lap`.
 __device__ inline void wait(uint64_t& barrier, unsigned lap) {
   ptx::barrier_wait(ptx::shared_address(&barrier), lap % 2);
-}
-
-// The two halves of a meeting of the cluster's threads.
-__device__ inline void cluster_arrive() {
-  asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
-}
-__device__ inline void cluster_wait() {
-  asm volatile("barrier.cluster.wait;" ::: "memory");
 }
 
 }  // namespace

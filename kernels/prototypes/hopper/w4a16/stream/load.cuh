@@ -87,10 +87,10 @@ class WeightLoader {
 #pragma unroll
     for (int i = 0; i < BUNDLE_STRIPS; ++i) {
       if (i >= strips) break;
-      ptx::tma_load(ptx::shared_address(&shared_.ring[next_.tile % kStages][first + i]),
-                    layer_.boxes, share_.row(next_.tile),
-                    (share_.first_k >> 1) + (first + i) * kStripBytes,
-                    ptx::shared_address(&arrived(next_)));
+      ptx::tma_load_with_policy(
+          ptx::shared_address(&shared_.ring[next_.tile % kStages][first + i]), layer_.boxes,
+          share_.row(next_.tile), (share_.first_k >> 1) + (first + i) * kStripBytes,
+          ptx::shared_address(&arrived(next_)), /*blocks=*/0, ptx::cache_policy(layer_.read_once));
     }
     advance(next_);
   }

@@ -7,14 +7,9 @@
 // trip between blocks. The order of every sum is fixed, so results repeat exactly.
 #pragma once
 
-#include "multiply.cuh"
+#include "layout.cuh"
 
 namespace {
-
-__device__ inline void add(Sums& sums, const Sums more) {
-#pragma unroll
-  for (int i = 0; i < 4; ++i) sums.at[i] += more.at[i];
-}
 
 // Adds up the strips of a tile that has been multiplied.
 template <int Octets>
