@@ -25,6 +25,10 @@
 
 namespace {
 
+// A column of more than two octets reads the pages fewer times, but leaves larger pieces to merge.
+// That pays from about this many steps for each warp.
+constexpr int kLongShare = 12;
+
 template <int Octets>
 __global__ void __launch_bounds__(kThreads, 1)
     attend_pages(const __grid_constant__ Plan plan, const __grid_constant__ Maps maps) {
@@ -66,7 +70,9 @@ extern "C" void run(const __nv_bfloat16* q, const __nv_bfloat16* k, const __nv_b
                     cudaStream_t stream) {
   const int table_width = ceil_div(seq, kPageSize);
   const int64_t pages = batch * table_width, width = kv_heads * kHeadDim;
-  const int group = heads / kv_heads, group_columns = ceil_div(group, kMaxOctets * kOctetHeads);
+  const bool long_shares = pages * kv_heads >= int64_t{kLongShare} * sm_count() * WARPS;
+  const int group = heads / kv_heads;
+  const int group_columns = ceil_div(group, (long_shares ? kMaxOctets : 2) * kOctetHeads);
   // A block for each SM, less those that would find no steps left.
   const int most_runs = std::max<int>(sm_count() / (kv_heads * group_columns), 1);
   const int full_share = ceil_div(pages, most_runs * WARPS);
