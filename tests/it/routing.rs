@@ -229,7 +229,7 @@ fn the_operators_of_a_language_model_get_their_lane_and_a_shape_in_its_problems_
         ("cross_entropy", &rows, json!({}), "cross_entropy_rows"),
         ("rmsnorm", &rows, json!({"backward": true}), "rmsnorm_backward_rows"),
         ("torch.topk", &rows, json!({"k": 50}), "topk_rows"),
-        ("rope", &rows, json!({}), "elementwise_silu_mul"),
+        ("rope", &rows, json!({}), "elementwise_rope"),
     ];
     for (operator, sizes, mut facts, lane) in cases {
         (facts.as_object_mut().unwrap()).extend(sizes.as_object().unwrap().clone());

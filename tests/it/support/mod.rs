@@ -278,6 +278,7 @@ pub fn ragged_shapes(problem: &str) -> &'static [&'static str] {
             "1x1301x6x3x128",
             "9x385x21x3x64",
         ],
+        "rope" => &["1x16x16", "259x2960x80", "301x192x64"],
         "paged" => &["1x1x1x1", "1x9001x8x1", "5x777x12x4", "150x40x34x2"],
         "topk" => &[
             "1x1x1",
