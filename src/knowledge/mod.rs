@@ -15,7 +15,7 @@ pub use corpus::entry::{Class, Entry};
 pub use corpus::page::{Heading, Page, split_frontmatter, without_page_ending};
 pub use corpus::reader::Corpus;
 pub use corpus::{bundles, ledger, yaml};
-pub use index::aliases::{FILE as ALIASES, groups_of as alias_groups};
+pub use index::aliases::{FILE as ALIASES, table as alias_table};
 pub use index::current::CurrentLibrary;
 pub use index::library::{Library, Located};
 pub use index::store::forget as forget_index;

@@ -214,9 +214,8 @@ fn dangling(tree: &Tree, names: &Names) -> Vec<String> {
     }
     for (name, leaf) in &tree.leaves {
         if !leaf.lanes.last().is_some_and(|rule| rule.when.is_empty()) {
-            faults.push(format!(
-                "leaf {name} has a gap: its last lane must have no `when`"
-            ));
+            let why = "its last lane must have no `when`";
+            faults.push(format!("leaf {name} has a gap: {why}"));
         }
     }
     if !tree.packets.last().is_some_and(|rule| rule.when.is_empty()) {

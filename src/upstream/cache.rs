@@ -160,9 +160,8 @@ fn fetch(repo: &Repo, into: &Path, with_history: bool, limits: &Limits, task: &T
         too_large.set(bytes > limits.clone_bytes);
         may_go_on() && !too_large.get()
     });
-    let mut proxy = ProxyOptions::new();
+    let (mut options, mut proxy) = (FetchOptions::new(), ProxyOptions::new());
     proxy.auto();
-    let mut options = FetchOptions::new();
     options.remote_callbacks(callbacks).proxy_options(proxy);
     options.download_tags(AutotagOption::None);
     // libgit2's local transport cannot make a shallow copy.
@@ -179,25 +178,22 @@ fn fetch(repo: &Repo, into: &Path, with_history: bool, limits: &Limits, task: &T
         Ok(clone.find_reference(TIP).is_ok())
     });
     task.check()?;
-    match fetched {
-        Ok(true) => Ok(()),
-        Ok(false) => Err(Error::bad_input("its default branch has no commits")),
-        Err(_) if too_large.get() => Err(Error::bad_input(format!(
-            "it is larger than the limit of {} bytes (limits.clone_bytes)",
-            limits.clone_bytes
-        ))),
-        Err(_) if !may_go_on() => Err(Error::machine(format!(
-            "it took longer than the limit of {:?} (limits.clone_s)",
-            limits.clone_s.0
-        ))),
+    let (bytes, time) = (limits.clone_bytes, limits.clone_s.0);
+    let too_big = format!("it is larger than the limit of {bytes} bytes (limits.clone_bytes)");
+    let too_slow = format!("it took longer than the limit of {time:?} (limits.clone_s)");
+    Err(match fetched {
+        Ok(true) => return Ok(()),
+        Ok(false) => Error::bad_input("its default branch has no commits"),
+        Err(_) if too_large.get() => Error::bad_input(too_big),
+        Err(_) if !may_go_on() => Error::machine(too_slow),
         Err(error) if error.code() == git2::ErrorCode::Auth => {
-            Err(Error::bad_input("it does not exist, or needs a login"))
+            Error::bad_input("it does not exist, or needs a login")
         }
-        Err(error) => Err(Error::machine(format!(
+        Err(error) => Error::machine(format!(
             "{} (without a network, name a local copy in an --upstream-index file)",
             error.message().trim_end()
-        ))),
-    }
+        )),
+    })
 }
 
 fn set_socket_timeouts(limits: &Limits) {

@@ -48,7 +48,7 @@ pub fn check(
         found.ledgers += 1;
         found.add(Place::file(&path), "ledger", faults);
     }
-    if let Err(error) = knowledge::alias_groups(&corpus) {
+    if let Err(error) = knowledge::alias_table(&corpus, knowledge::ALIASES) {
         found.add(Place::file(knowledge::ALIASES), "schema", [error.message]);
     }
     if let Some(Err(error)) = upstream::Map::of_corpus(root, config) {

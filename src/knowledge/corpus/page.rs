@@ -157,9 +157,7 @@ fn outline(body: &str) -> Vec<Heading> {
                     offset: range.start,
                 });
             }
-            (Event::Text(words) | Event::Code(words), Some(heading)) => {
-                heading.title.push_str(&words);
-            }
+            (Event::Text(words) | Event::Code(words), Some(heading)) => heading.title += &words,
             (Event::End(TagEnd::Heading(_)), Some(heading)) => {
                 heading.title = text::one_line(&heading.title);
                 headings.extend(open.take());

@@ -20,14 +20,10 @@ pub fn lines(diff: &str) -> impl Iterator<Item = Line<'_>> {
     numbered.map(move |(whole, number)| {
         let (text, offset) = (whole.trim_end_matches(['\n', '\r']), end);
         end += whole.len();
-        let counts = match text.bytes().next() {
-            Some(b'-') => Some([1, 0]),
-            Some(b'+') => Some([0, 1]),
-            Some(b' ') | None => Some([1, 1]),
-            _ => None,
-        };
-        if let Some([old, new]) = counts.filter(|_| left != [0, 0]) {
-            left = [left[0].saturating_sub(old), left[1].saturating_sub(new)];
+        let sign = text.chars().next().unwrap_or(' ');
+        if "-+ ".contains(sign) && left != [0, 0] {
+            left[0] = left[0].saturating_sub(usize::from(sign != '+'));
+            left[1] = left[1].saturating_sub(usize::from(sign != '-'));
         } else if text.starts_with("@@") {
             (hunk, left) = (text, lengths(text));
         } else if let Some(names) = text.strip_prefix("diff --git ") {

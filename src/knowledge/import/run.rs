@@ -132,10 +132,9 @@ impl Import<'_> {
             (self.kernel_paths, self.architectures) = (paths, architectures);
             return Ok(ledger);
         };
-        Err(Error::bad_input(format!(
-            "{} {conflict}. Import into another corpus, or with the same options.",
-            file.display()
-        )))
+        let advice = "Import into another corpus, or with the same options.";
+        let why = format!("{} {conflict}. {advice}", file.display());
+        Err(Error::bad_input(why))
     }
 
     /// The bundle's files and then the page, by their paths in the corpus.
@@ -166,11 +165,9 @@ impl Import<'_> {
             "tags": is_hip.then_some(["hip"]), "changed_paths": change.paths, "artifact_dir": bundle,
         }));
         let [front, origin] = [front, origin].map(|map| yaml::write(&map));
-        let page = format!(
-            "---\n{front}---\n## Message\n\n{}\n## Changed paths\n\n{}",
-            markdown::fence("text", message(commit).trim()),
-            markdown::fence("text", &change.paths.join("\n"))
-        );
+        let message = markdown::fence("text", message(commit).trim());
+        let paths = markdown::fence("text", &change.paths.join("\n"));
+        let page = format!("---\n{front}---\n## Message\n\n{message}\n## Changed paths\n\n{paths}");
         files.push((format!("{bundle}/{}", DIFF_NAMES[0]), change.diff));
         files.push((format!("{bundle}/{}", ORIGIN_NAMES[0]), origin.into_bytes()));
         files.push((names.page.clone(), page.into_bytes()));

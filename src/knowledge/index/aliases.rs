@@ -26,7 +26,7 @@ impl Aliases {
     pub fn read(corpora: &[Corpus], skipped: &mut Vec<String>) -> Self {
         let mut aliases = Self::default();
         for corpus in corpora {
-            match groups_of(corpus) {
+            match table(corpus, FILE) {
                 Ok(groups) => aliases.groups.extend(groups),
                 Err(error) => skipped.push(format!("{}:{FILE}: {error}", corpus.name)),
             }
@@ -63,10 +63,6 @@ pub fn for_plain(terms: &[String]) -> &'static [Phrase] {
     TABLE.get(terms).map_or(&[], Vec::as_slice)
 }
 
-pub fn groups_of(corpus: &Corpus) -> Result<Vec<Vec<String>>> {
-    table(corpus, FILE)
-}
-
 fn analyzed(groups: &[Vec<String>]) -> impl Iterator<Item = Vec<Phrase>> {
     let mut analyzer = Analyzer::new();
     groups.iter().map(move |group| {
@@ -76,7 +72,7 @@ fn analyzed(groups: &[Vec<String>]) -> impl Iterator<Item = Vec<Phrase>> {
 }
 
 /// Each key of a YAML map, followed by its list.
-fn table(corpus: &Corpus, file: &str) -> Result<Vec<Vec<String>>> {
+pub fn table(corpus: &Corpus, file: &str) -> Result<Vec<Vec<String>>> {
     /// A query pays for every spelling, and the table for every pair.
     const MOST_SPELLINGS: usize = 32;
     const NO_MAP: &str = "it must map each name to a list of other spellings";

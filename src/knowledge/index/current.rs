@@ -3,9 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use super::library::Library;
-use super::scan;
-use super::store::{self, CorpusIndex};
 use super::watch::Watch;
+use super::{scan, store};
 use crate::config::Config;
 use crate::error::Result;
 use crate::knowledge::corpus::reader::Corpus;
@@ -31,37 +30,28 @@ impl CurrentLibrary {
             None => &[],
         };
         let mut watch = Watch::new(mounts::list_file(config), self.is_server);
-        let library = Arc::new(read(config, older, &mut watch, task)?);
+        let (mounted, unlisted) = mounts::available(config)?;
+        let (mut corpora, mut unmounted) = (vec![Corpus::bundled()], Vec::from_iter(unlisted));
+        for mount in mounted {
+            match Corpus::mounted(&mount, config) {
+                Ok(corpus) => corpora.push(corpus),
+                // One that was added long ago should not take the rest down when its disk is away.
+                Err(error) if mount.remembered => unmounted.push(error.message),
+                Err(error) => return Err(error),
+            }
+        }
+        if !unmounted.is_empty() {
+            watch.poll();
+        }
+        let mut indexes = Vec::new();
+        for corpus in &corpora {
+            let stamps = scan::pages(corpus, |folder| watch.add(folder));
+            indexes.push(match older.iter().find(|old| old.stamps == stamps) {
+                Some(unchanged) => Arc::clone(unchanged),
+                None => Arc::new(store::open(corpus, &stamps, config, task)?),
+            });
+        }
+        let library = Arc::new(Library::new(corpora, indexes, unmounted));
         Ok(Arc::clone(&last.insert((library, watch)).0))
     }
-}
-
-fn read(
-    config: &Config,
-    older: &[Arc<CorpusIndex>],
-    watch: &mut Watch,
-    task: &Task,
-) -> Result<Library> {
-    let (mounted, unlisted) = mounts::available(config)?;
-    let (mut corpora, mut unmounted) = (vec![Corpus::bundled()], Vec::from_iter(unlisted));
-    for mount in mounted {
-        match Corpus::mounted(&mount, config) {
-            Ok(corpus) => corpora.push(corpus),
-            // One that was added long ago should not take the rest down when its disk is away.
-            Err(error) if mount.remembered => unmounted.push(error.message),
-            Err(error) => return Err(error),
-        }
-    }
-    if !unmounted.is_empty() {
-        watch.poll();
-    }
-    let mut indexes = Vec::new();
-    for corpus in &corpora {
-        let stamps = scan::pages(corpus, |folder| watch.add(folder));
-        indexes.push(match older.iter().find(|old| old.stamps == stamps) {
-            Some(unchanged) => Arc::clone(unchanged),
-            None => Arc::new(store::open(corpus, &stamps, config, task)?),
-        });
-    }
-    Ok(Library::new(corpora, indexes, unmounted))
 }

@@ -3,7 +3,7 @@
 //! Pages are numbered from 0: by corpus, then articles first, then by path. Wherever two pages tie,
 //! the lower number wins.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
@@ -23,8 +23,10 @@ pub struct Library {
     pub skipped: Vec<String>,
     pub(in crate::knowledge) aliases: Aliases,
     pub(in crate::knowledge) lookup: Lookup,
+    /// For each bundled page, how like it each mounted page is. Queries fill this in.
+    pub(in crate::knowledge) likeness: Vec<OnceLock<FxHashMap<usize, f32>>>,
     /// One for each corpus.
-    pub(in crate::knowledge) indexes: Vec<Arc<CorpusIndex>>,
+    pub(super) indexes: Vec<Arc<CorpusIndex>>,
     /// Each page's corpus, and its place in that corpus's index.
     places: Vec<(usize, usize)>,
     /// The first page that has each id.
@@ -61,6 +63,7 @@ impl Library {
             skipped: skipped.iter().map(|why| why.replace('\n', " ")).collect(),
             aliases,
             lookup: Lookup::new(&indexes),
+            likeness: vec![OnceLock::new(); indexes[0].pages.len()],
             indexes,
             places,
             owners,

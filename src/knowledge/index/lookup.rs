@@ -1,7 +1,7 @@
 //! Asks the indexes of all corpora at once, and gives each page by its number in the library.
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, LazyLock};
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock, Mutex};
 
 use rustc_hash::FxHashMap;
 use tantivy::query::{
@@ -9,10 +9,11 @@ use tantivy::query::{
 };
 use tantivy::schema::Field;
 use tantivy::schema::IndexRecordOption::{Basic, WithFreqs};
-use tantivy::{Searcher, SegmentReader, Term};
+use tantivy::{DocSet, Searcher, SegmentReader, TERMINATED, Term};
 
 use super::fields::{Group, Text};
 use super::store::CorpusIndex;
+use crate::task;
 
 /// By text. tantivy's BM25 has a fixed penalty for length, which is too harsh for these pages.
 /// Overstating a field's usual length by this factor softens it.
@@ -23,16 +24,20 @@ static MOST_FOR_A_TERM: LazyLock<f32> =
     LazyLock::new(|| Bm25Weight::for_one_term(1, NOMINAL_PAGES, 1.0).score(0, u32::MAX));
 
 /// Terms of one field, each with the pages that have it.
-type Terms = Vec<(String, Vec<usize>)>;
+type Terms = BTreeMap<String, Vec<usize>>;
+/// How many pages have a term, by segment, group and text.
+type Counts = Arc<[[[u32; Text::ALL.len()]; 2]]>;
 
 /// The indexes are in memory and have passed their checksums, so reading them does not fail.
 pub struct Lookup {
-    /// tantivy takes the schema from it, which all indexes share.
-    any_searcher: Searcher,
+    /// Any index's: tantivy takes only the schema from it.
+    searcher: Searcher,
     /// Each segment, with the number of each document's page.
     segments: Vec<(SegmentReader, Vec<Option<usize>>)>,
     /// The total length of each text field.
     lengths: FxHashMap<Field, u64>,
+    /// A query asks for each of its words many times: alone, and with its neighbours.
+    recent: Mutex<FxHashMap<String, Counts>>,
     /// How many pages each group has.
     pub pages: [usize; 2],
 }
@@ -59,9 +64,10 @@ impl Lookup {
             }
         }
         Self {
-            any_searcher: indexes[0].searcher.clone(),
+            searcher: indexes[0].searcher.clone(),
             segments,
             lengths,
+            recent: Mutex::default(),
             pages,
         }
     }
@@ -70,63 +76,94 @@ impl Lookup {
     /// for the text's length.
     pub fn find(&self, terms: &[String], group: Group, mut found: impl FnMut(usize, Text, f32)) {
         let most = *MOST_FOR_A_TERM * terms.len() as f32;
+        let counts = Vec::from_iter(terms.iter().map(|term| self.counts(term)));
         for text in Text::ALL {
-            let field = text.field(group);
-            let total = self.lengths.get(&field).copied().unwrap_or(0);
+            let has_all =
+                |at: &usize| (counts.iter()).all(|n| n[*at][group as usize][text as usize] > 0);
+            let (segments, field) = ((0..self.segments.len()).filter(has_all), text.field(group));
             let term = |own: &String| Term::from_field_text(field, own);
             let query: &dyn Query = match terms {
-                _ if total == 0 || terms.is_empty() => continue,
+                _ if terms.is_empty() || segments.clone().next().is_none() => continue,
                 [one] => &TermQuery::new(term(one), WithFreqs),
                 _ => &PhraseQuery::new(terms.iter().map(term).collect()),
             };
-            let usual = (total as f32 / self.pages[group as usize] as f32).max(1.0);
-            self.run(query, usual * LENIENCE[text as usize], |page, score| {
-                // BM25 is `most * count / (count + 1)`. The ranking needs the count, since it adds
-                // up all fields and spellings before it lets their sum level off.
-                found(page, text, score / (most - score).max(1e-5));
-            });
+            let usual = (self.lengths[&field] as f32 / self.pages[group as usize] as f32).max(1.0);
+            let usual = UsualLength(usual * LENIENCE[text as usize]);
+            let scoring = EnableScoring::enabled_from_statistics_provider(&usual, &self.searcher);
+            let weight = query.weight(scoring).expect("the schema has its field");
+            for (segment, pages) in segments.map(|at| &self.segments[at]) {
+                let _ = weight.for_each(segment, &mut |id, score| {
+                    // BM25 is `most * count / (count + 1)`. The ranking needs the count, since it
+                    // adds up all fields and spellings before it lets their sum level off.
+                    let count = score / (most - score).max(1e-5);
+                    (pages[id as usize].iter()).for_each(|page| found(*page, text, count));
+                });
+            }
         }
     }
 
-    /// How many pages hold the terms in a row, in the text where most do.
-    pub fn count_pages(&self, terms: &[String]) -> usize {
-        let mut counts = [0; Text::ALL.len()];
-        for group in Group::ALL {
-            self.find(terms, *group, |_, text, _| counts[text as usize] += 1);
+    /// How many pages of the groups hold the terms in a row, in the text where most do.
+    pub fn count_pages(&self, terms: &[String], groups: &[Group]) -> usize {
+        let mut by_text = [0; Text::ALL.len()];
+        for &group in groups {
+            let [term] = terms else {
+                self.find(terms, group, |_, text, _| by_text[text as usize] += 1);
+                continue;
+            };
+            for counts in self.counts(term).iter() {
+                (by_text.iter_mut().zip(counts[group as usize])).for_each(|(sum, n)| *sum += n);
+            }
         }
-        counts.into_iter().max().unwrap_or(0)
+        by_text.into_iter().max().unwrap_or(0) as usize
+    }
+
+    pub fn has(&self, terms: &[String]) -> bool {
+        self.count_pages(terms, Group::ALL) > 0
     }
 
     /// The terms of a field that start with `prefix` and are wanted.
     pub fn terms(&self, field: Field, prefix: &str, is_wanted: impl Fn(&str) -> bool) -> Terms {
-        let (mut terms, end) = (BTreeSet::new(), [prefix.as_bytes(), &[u8::MAX]].concat());
-        for index in (self.segments.iter()).flat_map(|(segment, _)| segment.inverted_index(field)) {
+        let (mut terms, end) = (Terms::new(), [prefix.as_bytes(), &[u8::MAX]].concat());
+        for (segment, pages) in &self.segments {
+            let index = (segment.inverted_index(field)).expect("the schema has its field");
             let mut stream = index.terms().range().ge(prefix).lt(&end).into_stream();
-            while let Ok(Some((term, _))) = stream.as_mut().map(|stream| stream.next()) {
-                let term = str::from_utf8(term).ok();
-                terms.extend(term.filter(|term| is_wanted(term)).map(str::to_owned));
+            while let Ok(Some((term, info))) = stream.as_mut().map(|stream| stream.next()) {
+                if let Some(term) = str::from_utf8(term).ok().filter(|term| is_wanted(term))
+                    && let Ok(mut ids) = index.read_postings_from_terminfo(info, Basic)
+                {
+                    let found = terms.entry(term.to_owned()).or_default();
+                    while ids.doc() != TERMINATED {
+                        found.extend(pages[ids.doc() as usize]);
+                        ids.advance();
+                    }
+                }
             }
         }
-        let with_pages = terms.into_iter().filter_map(|term| {
-            let query = TermQuery::new(Term::from_field_text(field, &term), Basic);
-            let mut pages = Vec::new();
-            self.run(&query, 1.0, |page, _| pages.push(page));
-            (!pages.is_empty()).then_some((term, pages))
-        });
-        with_pages.collect()
+        terms.retain(|_, pages| !pages.is_empty());
+        terms
     }
 
-    fn run(&self, query: &dyn Query, usual_length: f32, mut found: impl FnMut(usize, f32)) {
-        let usual = UsualLength(usual_length);
-        let scoring = EnableScoring::enabled_from_statistics_provider(&usual, &self.any_searcher);
-        let weight = query.weight(scoring).expect("the schema has its field");
-        for (segment, pages) in &self.segments {
-            let _ = weight.for_each(segment, &mut |id, score| {
-                if let Some(Some(page)) = pages.get(id as usize) {
-                    found(*page, score);
-                }
-            });
+    fn counts(&self, term: &str) -> Counts {
+        const MOST_RECENT: usize = 4096;
+        let count = |segment: &SegmentReader, field| {
+            let index = segment.inverted_index(field).ok()?;
+            let info = index.terms().get(term).ok()??;
+            let Some(alive) = segment.alive_bitset() else {
+                return Some(info.doc_freq);
+            };
+            let pages = index.read_postings_from_terminfo(&info, Basic).ok()?;
+            Some(pages.doc_freq_given_deletes(alive))
+        };
+        let mut recent = task::lock(&self.recent);
+        if recent.len() > MOST_RECENT {
+            recent.clear();
         }
+        let counts = self.segments.iter().map(|(segment, _)| {
+            let of = |group| Text::ALL.map(|text| count(segment, text.field(group)).unwrap_or(0));
+            [Group::Written, Group::Bulk].map(of)
+        });
+        let known = recent.entry(term.to_owned());
+        Arc::clone(known.or_insert_with(|| counts.collect()))
     }
 }
 

@@ -95,9 +95,9 @@ fn passing(library: &Library, filter: &str, given: &str) -> Result<impl Iterator
     }
     if found.is_empty() {
         let valid = values(filter, &|value| value != ANY);
-        let valid = valid.iter().map(|(term, _)| &term[filter.len() + 1..]);
+        let valid = valid.keys().map(|term| &term[filter.len() + 1..]);
         return Err(Error::unknown(filter, given, valid));
     }
     found.extend(values(filter, &|value| value == ANY));
-    Ok(found.into_iter().flat_map(|(_, pages)| pages))
+    Ok(found.into_values().flatten())
 }

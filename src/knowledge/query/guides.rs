@@ -28,7 +28,7 @@ const SATURATION: f32 = 3.0;
 const LEAST_LIKENESS: f32 = 3.0;
 
 pub fn lift_mounted(library: &Library, question: &Question, scores: &mut [f32]) {
-    let first_mounted = library.indexes[0].pages.len();
+    let first_mounted = library.likeness.len();
     let best_mounted = scores[first_mounted..].iter().copied().fold(0.0, f32::max);
     if best_mounted == 0.0 || question.wants_pull_request {
         return;
@@ -38,14 +38,14 @@ pub fn lift_mounted(library: &Library, question: &Question, scores: &mut [f32]) 
     guides.sort_by(|a, b| scores[b.number].total_cmp(&scores[a.number]));
     for guide in guides.iter().take(GUIDES) {
         let Ok(page) = guide.read() else { continue };
-        let likeness = likeness(&library.lookup, &page, first_mounted);
+        let known = &library.likeness[guide.number];
+        let likeness = known.get_or_init(|| likeness(&library.lookup, &page, first_mounted));
         let most = likeness.values().copied().fold(LEAST_LIKENESS, f32::max);
         // A guide that another page beats is a poor one.
-        let score = scores[guide.number];
-        let best = scores[guides[0].number].max(best_mounted);
-        let lift = LIFT * score * (score / best).powi(2);
+        let (score, first) = (scores[guide.number], scores[guides[0].number]);
+        let lift = LIFT * score * (score / first.max(best_mounted)).powi(2);
         for (page, likeness) in likeness {
-            scores[page] += lift * likeness / most;
+            scores[*page] += lift * likeness / most;
         }
     }
     (scores[..first_mounted].iter_mut()).for_each(|score| *score *= BUNDLED);

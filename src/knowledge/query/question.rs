@@ -111,7 +111,7 @@ impl Question {
                     question.add_part(&terms, SIDE_BY_SIDE);
                     // "warp group" for `warpgroup`.
                     let joined = analyzer.phrase(&format!("{}{}", a.text, b.text));
-                    if joined.len() == 1 && library.lookup.count_pages(&joined) > 0 {
+                    if joined.len() == 1 && library.lookup.has(&joined) {
                         spellings.push((joined, 1.0));
                     }
                 }
@@ -131,7 +131,7 @@ impl Question {
         let mut own = vec![word.parts.clone()];
         own.extend(word.joined().map(|joined| vec![joined.clone()]));
         let (is_identifier, corrected) = (word.parts.len() > 1, word.parts != typed.parts);
-        let is_whole = !is_identifier || own.iter().any(|own| library.lookup.count_pages(own) > 0);
+        let is_whole = !is_identifier || own.iter().any(|own| library.lookup.has(own));
         // A page has both forms of a name wherever it has one, so each is half of a match.
         let worth = 1.0 / own.len() as f32;
         let mut spellings: Vec<_> = own.iter().map(|terms| (terms.clone(), worth)).collect();

@@ -4,6 +4,7 @@
 
 use super::rank;
 use crate::knowledge::corpus::page::Page;
+use crate::knowledge::index::fields::Group;
 use crate::knowledge::index::library::Library;
 use crate::knowledge::index::tokens::Word;
 use crate::text;
@@ -28,7 +29,8 @@ impl Needle {
                 .collect(),
             _ => word.text.clone(),
         };
-        let weight = rank::rarity(library.lookup.count_pages(&word.parts), library.len());
+        let having = library.lookup.count_pages(&word.parts, Group::ALL);
+        let weight = rank::rarity(having, library.len());
         Self { text, weight }
     }
 }

@@ -22,14 +22,15 @@ pub struct Correction {
 
 /// `None` for a word that is right, or is near no other.
 pub fn correct(word: &Word, lookup: &Lookup, analyzer: &mut Analyzer) -> Option<Arc<Word>> {
-    let mut is_in_article = false;
-    lookup.find(&word.parts, Group::Written, |_, _, _| is_in_article = true);
-    let pages = (!is_in_article).then(|| lookup.count_pages(&word.parts));
-    let least_pages = (pages.filter(|pages| *pages <= RARE)? * COMMONER).max(1);
+    let pages = lookup.count_pages(&word.parts, Group::ALL);
+    if pages > RARE || lookup.count_pages(&word.parts, &[Group::Written]) > 0 {
+        return None;
+    }
+    let least_pages = (pages * COMMONER).max(1);
     let mut fixed = String::new();
     for name in word.text.split_inclusive(['.', ':']) {
         let bare = name.trim_end_matches(['.', ':']);
-        let is_sound = bare != word.text && lookup.count_pages(&analyzer.phrase(bare)) > 0;
+        let is_sound = bare != word.text && lookup.has(&analyzer.phrase(bare));
         let better = (!is_sound).then(|| nearest(bare, least_pages, lookup));
         fixed += &name.replacen(bare, better.flatten().as_deref().unwrap_or(bare), 1);
     }
@@ -39,12 +40,10 @@ pub fn correct(word: &Word, lookup: &Lookup, analyzer: &mut Analyzer) -> Option<
 
 /// The nearest word that enough pages have; of equally near ones, the commonest.
 fn nearest(typed: &str, least_pages: usize, lookup: &Lookup) -> Option<String> {
-    let most_edits = match typed.len() {
-        ..=3 => return None,
-        _ if !tokens::is_correctable(typed) => return None,
-        4..=7 => 1,
-        _ => 2,
-    };
+    if typed.len() <= 3 || !tokens::is_correctable(typed) {
+        return None;
+    }
+    let most_edits = if typed.len() <= 7 { 1 } else { 2 };
     let edits = |word: &str| strsim::osa_distance(typed, word);
     let has_all = |word: &str, other: &str| other.chars().all(|letter| word.contains(letter));
     let is_near = |word: &str| {

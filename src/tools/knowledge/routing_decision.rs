@@ -12,7 +12,8 @@ use crate::tools::{App, Tool, arguments, markdown};
 
 /// How many the refusal of an operator with no tree names.
 const NEAREST_PAGES: usize = 3;
-const GENERAL_PAGE: &str = "reasoning-bottleneck-triage";
+const NO_PAGE: &str =
+    " No page mentions it: route its parts, or start with get_page reasoning-bottleneck-triage.";
 
 pub struct RoutingDecision;
 
@@ -41,12 +42,9 @@ impl Tool for RoutingDecision {
 
     fn run(app: &App, request: Request, task: &Task) -> Result<Route> {
         let (tree, implied) = routing::find(&request.operator).map_err(|mut refusal| {
-            let pages = nearest_pages(app, &request.operator, task).unwrap_or_default();
-            refusal.message += &match pages.join(", ").as_str() {
-                "" => format!(
-                    " No page mentions it: route its parts, or start with get_page {GENERAL_PAGE}."
-                ),
-                pages => format!(" The nearest pages, for get_page: {pages}."),
+            refusal.message += &match nearest_pages(app, &request.operator, task).as_deref() {
+                Ok([]) | Err(_) => NO_PAGE.to_owned(),
+                Ok(pages) => format!(" The nearest pages, for get_page: {}.", pages.join(", ")),
             };
             refusal
         })?;
@@ -88,10 +86,8 @@ fn describe(route: &Route, decision: &Decision) -> String {
         None => "no device given or attached, so an H100 is assumed",
     };
     let (strategy, scope) = (&decision.strategy, text::word(decision.scope));
-    let mut out = format!(
-        "decision: **{strategy}** at {scope} scope ({}; {device})\n\n{}\n",
-        route.operator, decision.how,
-    );
+    let mut out = format!("decision: **{strategy}** at {scope} scope");
+    out += &format!(" ({}; {device})\n\n{}\n", route.operator, decision.how);
     out.extend((decision.library.iter()).map(|advice| format!("\nLibrary: {advice}\n")));
     if !decision.path.is_empty() {
         out += &format!("\nPath:\n{}", markdown::bullets(&decision.path));
