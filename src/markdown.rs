@@ -20,6 +20,13 @@ pub fn push_fitting(
     shown
 }
 
+/// Appends the rows that fit in `budget`, and then says how many more `nouns` the JSON has.
+pub fn push_rows(out: &mut String, rows: impl Iterator<Item = String>, nouns: &str, budget: usize) {
+    let rows = Vec::from_iter(rows);
+    let rest = rows.len() - push_fitting(out, rows.into_iter(), budget);
+    out.extend((rest > 0).then(|| format!("\n{rest} more {nouns} with format=json.\n")));
+}
+
 /// Says how to page on, if anything is left.
 pub fn more(offset: usize, shown: usize, total: usize) -> String {
     match offset.saturating_add(shown) {

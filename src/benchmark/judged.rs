@@ -18,10 +18,7 @@ struct Entrant<'a> {
 
 pub fn rows<'a>(request: &Request<'a>, lanes: &[&'a Lane]) -> Result<Vec<Row>> {
     let Request { judge, task, .. } = *request;
-    let (languages, config) = (
-        request.programs.languages,
-        &request.programs.launcher.config,
-    );
+    let (languages, config) = (request.programs.languages, request.config());
     let candidate = |lane| languages.candidate(Code::Lane(lane, Options::default()), task);
     let control = request
         .control
@@ -42,8 +39,8 @@ pub fn rows<'a>(request: &Request<'a>, lanes: &[&'a Lane]) -> Result<Vec<Row>> {
         })
     };
     let entrants: Vec<Entrant> = lanes.iter().map(enter).collect::<Result<_>>()?;
-    // All are compiled before any is timed, so that no compiler competes with a run. Any error
-    // comes again below.
+    // All are compiled before any is timed, so that no compiler competes with a run. Errors are
+    // ignored here, because judging meets them again.
     let builds = task.count(entrants.len(), "builds");
     let _held_in_cache = task::in_parallel(&entrants, |entrant| {
         let candidate = entrant.candidate.as_ref().ok()?;
@@ -51,14 +48,19 @@ pub fn rows<'a>(request: &Request<'a>, lanes: &[&'a Lane]) -> Result<Vec<Row>> {
     });
     drop(builds);
 
-    let heats = entrants
+    let measurements = entrants
         .iter()
         .flat_map(|entrant| entrant.workloads.iter().map(move |at| (entrant, at)));
-    let heats = Vec::from_iter(heats);
-    let runs = task.count(heats.len(), "runs");
-    task::try_on_threads(judge.width(), &heats, task, |&(entrant, workload), task| {
-        runs.step(|| entrant.row(request, workload, control.as_ref(), task))
-    })
+    let measurements = Vec::from_iter(measurements);
+    let runs = task.count(measurements.len(), "runs");
+    task::try_on_threads(
+        judge.width(),
+        &measurements,
+        task,
+        |&(entrant, workload), task| {
+            runs.step(|| entrant.row(request, workload, control.as_ref(), task))
+        },
+    )
 }
 
 impl Entrant<'_> {
@@ -87,7 +89,7 @@ impl Entrant<'_> {
             workloads: std::slice::from_ref(workload),
             candidate,
             baseline: control,
-            timeout: request.programs.launcher.config.limits.run_s.0,
+            timeout: request.config().limits.run_s.0,
             note: Some("benchmark_kernels"),
         };
         Ok(row.judged(request.judge.evaluate(&judged, task)?))
@@ -99,15 +101,9 @@ fn workloads(lane: &Lane, problem: &Problem, shapes: &[String]) -> Result<Vec<Wo
     if !shapes.is_empty() {
         return problem.workloads(shapes);
     }
-    let mut arguments = Vec::new();
-    if let Some(run) = lane
-        .run
-        .as_ref()
-        .filter(|_| problem.definition.variable_axes() == AXES)
-    {
-        arguments = run.fixed_words().split_off(run.program_words());
-        arguments.truncate(AXES.len());
-    }
+    let mut arguments = lane.own_args();
+    let is_gemm = problem.definition.variable_axes() == AXES;
+    arguments.truncate(if is_gemm { AXES.len() } else { 0 });
     let own = Shape::parse(&arguments.join("x"), &AXES).map(|shape| shape.to_string());
     Ok(Vec::from_iter(
         problem.workloads(&Vec::from_iter(own))?.pop(),

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::build::Builder;
+use crate::config::Config;
 use crate::judge::{Comparison, Judge};
 use crate::registry::{Lane, Registry};
 use crate::run::Programs;
@@ -60,6 +61,12 @@ pub struct Row {
 pub struct Skipped {
     pub name: String,
     pub reason: String,
+}
+
+impl Request<'_> {
+    pub(super) fn config(&self) -> &Config {
+        &self.programs.launcher.config
+    }
 }
 
 impl Row {

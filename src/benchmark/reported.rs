@@ -55,18 +55,18 @@ pub fn rows<'a>(request: &Request<'a>, runnable: &[&'a Lane]) -> Result<Vec<Row>
         [] => vec![None],
         given => given.iter().map(Some).collect(),
     };
-    let heats = shapes
+    let measurements = shapes
         .iter()
         .flat_map(|&shape| runnable.iter().map(move |&lane| (lane, shape)));
-    let heats = Vec::from_iter(heats);
+    let measurements = Vec::from_iter(measurements);
     // A batch has one card, and runs the control for itself. Lanes with no control compare only
     // with each other, so those of one shape stay together.
     let batch = match controls.len() == runnable.len() {
-        true => heats.len().div_ceil(judge.width()),
+        true => measurements.len().div_ceil(judge.width()),
         false => runnable.len(),
     };
-    let runs = task.count(heats.len(), "runs");
-    let batches = Vec::from_iter(heats.chunks(batch));
+    let runs = task.count(measurements.len(), "runs");
+    let batches = Vec::from_iter(measurements.chunks(batch));
     let measured = task::try_on_threads(judge.width(), &batches, task, |batch, task| {
         let mut runner = Batch {
             request,
@@ -163,29 +163,18 @@ impl<'a> Batch<'a> {
             None => &compile(request, lane, task),
         };
         // A shape replaces the first of the lane's own arguments.
-        let own = lane
-            .run
-            .iter()
-            .flat_map(|run| run.fixed_words().split_off(run.program_words()));
-        let sizes = |shape: &Shape| {
-            shape
-                .sizes()
-                .map(|size| size.to_string())
-                .chain(own.skip(AXES.len()))
-                .collect()
-        };
-        let args: &Vec<String> = &shape.map(sizes).unwrap_or_default();
-        let (code, timeout) = (
-            &Code::Lane(lane, Options::default()),
-            request.programs.launcher.config.limits.run_s.0,
-        );
+        let mut args = Vec::new();
+        if let Some(shape) = shape {
+            args.extend(shape.sizes().map(|size| size.to_string()));
+            args.extend(lane.own_args().into_iter().skip(AXES.len()));
+        }
         match build {
             Ok(build) if build.ok => {
                 let program = Program {
-                    code,
+                    code: &Code::Lane(lane, Options::default()),
                     build,
-                    args,
-                    timeout,
+                    args: &args,
+                    timeout: request.config().limits.run_s.0,
                     observer: None,
                 };
                 row.read(&request.programs.run(&program, &mut self.series, task)?);

@@ -216,7 +216,7 @@ fn sandbox(launcher: &Launcher) -> Result<String> {
 
 fn history(config: &Config) -> Result<String> {
     let runs: usize = History::open(config)?
-        .problems()?
+        .problems(None)?
         .iter()
         .map(|(_, runs)| runs)
         .sum();

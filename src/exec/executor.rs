@@ -13,7 +13,7 @@ use crate::task::Task;
 
 pub trait Executor: Send + Sync {
     /// Learns what its machines have, unless that is known. It comes before any GPU work, since the
-    /// compiler must be told the card. `toolkit` finds the one folder that no setting names.
+    /// compiler must be told the card. `toolkit` finds the CUDA toolkit, which they must see too.
     fn get_ready(&self, toolkit: &dyn Fn() -> Option<PathBuf>, task: &Task) -> Result<()>;
 
     /// Its cards are all of one model, and this one stands for them.

@@ -58,7 +58,7 @@ pub fn acquire(claim: &Claim, should_wait: impl FnOnce() -> bool) -> Result<Opti
     let (place, _ticket) = join(&line, &claim.owner).at(&line)?;
     loop {
         match waiting(&line).into_iter().rfind(|other| *other < place) {
-            // It lets go when it is served, or dies.
+            // The ticket ahead is unlocked when its holder gets a card, or dies.
             Some(ahead) => drop(open(&ahead.path(&line)).and_then(|ticket| ticket.lock_shared())),
             None if let Some(lease) = take_any(claim)? => {
                 let _ = fs::remove_file(place.path(&line));
@@ -120,7 +120,7 @@ fn join(line: &Path, owner: &str) -> io::Result<(Place, File)> {
     if fs::create_dir(line).is_ok() {
         fs::set_permissions(line, Permissions::from_mode(0o1777))?;
     }
-    // Otherwise two that come at once would each take the other's round for free.
+    // Those who come at once join one by one, so that each sees the others' rounds.
     let door = File::options()
         .read(true)
         .custom_flags(OFlags::NOFOLLOW.bits() as i32)

@@ -42,13 +42,13 @@ pub fn inherited(names: &[&str]) -> impl Iterator<Item = (String, String)> {
     names.iter().filter_map(value)
 }
 
-/// On Linux this link still works after an upgrade has replaced the file.
+/// On Linux this symlink still works after an upgrade has replaced the file.
 pub fn own_program() -> PathBuf {
-    let link = PathBuf::from("/proc/self/exe");
-    if link.exists() {
-        link
+    let running = PathBuf::from("/proc/self/exe");
+    if running.exists() {
+        running
     } else {
-        std::env::current_exe().unwrap_or(link)
+        std::env::current_exe().unwrap_or(running)
     }
 }
 

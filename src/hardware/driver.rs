@@ -100,17 +100,13 @@ fn read(driver: &Library, ordinal: c_int) -> Result<Gpu, String> {
     };
     let capability = (attribute(Attribute::Major)? * 10 + attribute(Attribute::Minor)?) as u32;
     // These cards have instructions, such as wgmma, that only their own `a` target accepts.
-    let suffix = if (90..120).contains(&capability) {
-        "a"
-    } else {
-        ""
-    };
+    let suffix = (90..120).contains(&capability).then_some("a");
     let bus_kbits = attribute(Attribute::MemoryClockKhz)? * attribute(Attribute::BusBits)? * 2;
     let name = CStr::from_bytes_until_nul(&name).unwrap_or_default();
     Ok(Gpu {
         name: name.to_string_lossy().into_owned(),
         uuid: format_uuid(uuid),
-        arch: format!("sm_{capability}{suffix}"),
+        arch: format!("sm_{capability}{}", suffix.unwrap_or_default()),
         capability,
         sms: attribute(Attribute::Sms)?,
         clock_mhz: attribute(Attribute::ClockKhz)? / 1000,

@@ -33,7 +33,7 @@ pub struct Clocks {
 }
 
 impl Monitor {
-    /// This is the slow part, and needs no card yet.
+    /// Loading NVML is slow, so it is done apart from `of_card`, before the card is known.
     pub fn start() -> Option<Self> {
         // SAFETY: NVML is part of the operator's driver.
         let library = unsafe { Library::new("libnvidia-ml.so.1") }.ok()?;
@@ -57,7 +57,7 @@ impl Monitor {
         // Each `nvmlProcessInfo_t` is three words.
         let (mut count, mut found) = (MOST as c_uint, [0u64; 3 * MOST]);
         call!(self.library, "nvmlDeviceGetComputeRunningProcesses_v3"(self.device => *mut c_void, &mut count => *mut c_uint, found.as_mut_ptr() => *mut u64)).ok()?;
-        // A list that lacks even that one shows nothing.
+        // An empty list lacks even the timed process, so it tells nothing about others.
         count.checked_sub(1)
     }
 

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
-use crate::candidate::{Candidate, Entry, Options};
+use crate::candidate::{Candidate, Options};
 use crate::problem::Statement;
 
 pub(super) const RUN_PREFIX: &str = "run-";
-/// What a record that names no language is in, without and with a `Layout`.
+/// The language of a record that names none: the first if it has no `Layout`, else the second.
 const FIRST_LANGUAGES: [&str; 2] = ["cuda", "python"];
 
 pub struct NewRun<'a> {
@@ -84,7 +84,7 @@ impl Summary {
 
 /// The column `code`. Headers are in a table of their own.
 #[derive(Serialize, Deserialize)]
-pub(super) struct StoredCode(StoredSource, StoredOptions);
+pub(super) struct StoredCode(StoredSource, #[serde(with = "StoredOptions")] Options);
 
 #[derive(Serialize, Deserialize)]
 struct StoredSource {
@@ -107,7 +107,10 @@ struct Layout {
     returns: Option<bool>,
 }
 
+/// serde reads and writes `Options` by this definition, and a change to that type fails to compile
+/// here instead of changing the format.
 #[derive(Serialize, Deserialize)]
+#[serde(remote = "Options")]
 struct StoredOptions {
     defines: Vec<String>,
     include_dirs: Vec<PathBuf>,
@@ -119,37 +122,26 @@ struct StoredOptions {
 
 /// The column `statement`.
 #[derive(Serialize, Deserialize)]
-pub(super) struct StoredStatement {
-    pub problem: Option<String>,
-    pub reference: Option<String>,
-    pub shapes: Vec<String>,
+pub(super) struct StoredStatement(#[serde(with = "StatementFields")] pub Statement);
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Statement")]
+struct StatementFields {
+    problem: Option<String>,
+    reference: Option<String>,
+    shapes: Vec<String>,
 }
 
 impl StoredCode {
     pub fn of(candidate: &Candidate) -> Self {
-        let Options {
-            defines,
-            include_dirs,
-            flags,
-            first_headers,
-            arch,
-        } = candidate.options.clone();
-        let Entry {
-            file,
-            function,
-            returns,
-        } = candidate.entry.clone();
-        let others = candidate
-            .other_files()
-            .filter(|(path, _)| path.is_relative());
+        let mut others = candidate.files.clone();
+        others.retain(|path, _| path.is_relative() && *path != candidate.entry.file);
         let layout = Layout {
-            main: file,
-            others: others
-                .map(|(path, text)| (path.clone(), text.clone()))
-                .collect(),
+            main: candidate.entry.file.clone(),
+            others,
             origin: candidate.folder.clone(),
-            entry: function,
-            returns,
+            entry: candidate.entry.function.clone(),
+            returns: candidate.entry.returns,
         };
         let source = StoredSource {
             name: candidate.name.clone(),
@@ -159,29 +151,11 @@ impl StoredCode {
             root: candidate.root.clone(),
             layout: (candidate.language != FIRST_LANGUAGES[0]).then_some(layout),
         };
-        Self(
-            source,
-            StoredOptions {
-                defines,
-                include_dirs,
-                flags,
-                first_headers,
-                arch,
-            },
-        )
+        Self(source, candidate.options.clone())
     }
 
     pub fn into_candidate(self) -> Candidate {
-        let Self(
-            source,
-            StoredOptions {
-                defines,
-                include_dirs,
-                flags,
-                first_headers,
-                arch,
-            },
-        ) = self;
+        let Self(source, options) = self;
         let language = source.language.as_deref();
         let language = language.unwrap_or(FIRST_LANGUAGES[usize::from(source.layout.is_some())]);
         let main = source
@@ -191,13 +165,7 @@ impl StoredCode {
         let mut candidate = Candidate {
             folder: source.folder,
             root: source.root,
-            options: Options {
-                defines,
-                include_dirs,
-                flags,
-                first_headers,
-                arch,
-            },
+            options,
             ..Candidate::of_one_file(&source.name, language, main, source.text)
         };
         if let Some(layout) = source.layout {

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
+use rusqlite::{Connection, Row, TransactionBehavior, params};
 
 use super::records::{NewRun, RUN_PREFIX, Stored, StoredCode, StoredStatement, Summary, number};
 use crate::config::Config;
 use crate::error::{Error, IoContext, Result};
-use crate::problem::Statement;
+use crate::problem::{self, Statement};
 use crate::{files, text};
 
 const FILE: &str = "history.sqlite";
@@ -48,16 +48,7 @@ impl History {
     pub fn add(&mut self, run: &NewRun) -> Result<String> {
         let code =
             serde_json::to_string(&StoredCode::of(&run.candidate)).map_err(Error::internal)?;
-        let Statement {
-            problem,
-            reference,
-            shapes,
-        } = run.statement.clone();
-        let statement = serde_json::json!(StoredStatement {
-            problem,
-            reference,
-            shapes
-        });
+        let statement = serde_json::json!(StoredStatement(run.statement.clone()));
         let mut write = || {
             let all = self
                 .database
@@ -66,7 +57,7 @@ impl History {
                 "INSERT INTO runs (problem, problem_version, name, device, verdict, reason, note, baseline, \
                  toolchain, code, result, statement) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 params![
-run.problem, run.problem_version, run.candidate.name, run.device, run.verdict, run.reason, run.note,
+                    run.problem, run.problem_version, run.candidate.name, run.device, run.verdict, run.reason, run.note,
                     run.baseline, run.toolchain, code, run.result.to_string(), statement.to_string(),
                 ],
             )?;
@@ -113,12 +104,18 @@ run.problem, run.problem_version, run.candidate.name, run.device, run.verdict, r
         )
     }
 
-    /// How many runs each problem has.
-    pub fn problems(&self) -> Result<Vec<(String, usize)>> {
+    /// How many runs each problem has, or only the `wanted` one, which must be bundled or have some.
+    pub fn problems(&self, wanted: Option<&str>) -> Result<Vec<(String, usize)>> {
         let sql = "SELECT problem, count(*) FROM runs GROUP BY problem";
-        self.select(sql, [], |row| {
-            Ok((row.get(0)?, row.get::<_, u32>(1)? as usize))
-        })
+        let read = |row: &Row| Ok((row.get(0)?, row.get::<_, u32>(1)? as usize));
+        let mut counts: Vec<(String, usize)> = self.select(sql, [], read)?;
+        let mut known = problem::bundled_names();
+        known.extend(counts.iter().map(|(name, _)| name.as_str()));
+        if let Some(unknown) = wanted.filter(|wanted| !known.contains(wanted)) {
+            return Err(Error::unknown("problem", unknown, known));
+        }
+        counts.retain(|(name, _)| wanted.is_none_or(|wanted| wanted == name));
+        Ok(counts)
     }
 
     /// The fastest run that passed, for each problem, device and shape; a problem's slowest shape first.
@@ -132,29 +129,32 @@ run.problem, run.problem_version, run.candidate.name, run.device, run.verdict, r
         self.select(&sql, [problem], Summary::read)
     }
 
+    /// The best runs whose times compare with this one's, and the one of them to set beside it: the
+    /// best at its shape, or else at the slowest shape.
+    pub fn rivals(&self, run: &Summary) -> Result<(Vec<Summary>, Option<Stored>)> {
+        let mut best = self.best(Some(&run.problem))?;
+        best.retain(|best| {
+            best.problem_version == run.problem_version
+                && (run.device.is_none() || best.device == run.device)
+        });
+        let at_its_shape = best.iter().find(|best| best.shape == run.shape);
+        let nearest = at_its_shape.or(best.first()).map(|it| self.run(&it.run_id));
+        Ok((best, nearest.transpose()?))
+    }
+
     pub fn run(&self, run_id: &str) -> Result<Stored> {
         let id = number(run_id);
         let sql =
             format!("{SUMMARY}, toolchain, code, result, statement FROM summaries WHERE id = ?");
         let read = |row: &Row| {
-            Ok((
-                Summary::read(row)?,
-                row.get(13)?,
-                row.get::<_, String>(14)?,
-                row.get::<_, String>(15)?,
-                row.get::<_, Option<String>>(16)?,
-            ))
+            let texts: [String; 3] = [row.get("toolchain")?, row.get("code")?, row.get("result")?];
+            let statement: Option<String> = row.get("statement")?;
+            Ok((Summary::read(row)?, texts, statement))
         };
-        let found = self.database.query_row(&sql, [id], read).optional();
-        let Some((summary, toolchain, code, result, statement)) =
-            found.map_err(|error| failed(&self.path, &error))?
-        else {
-            let recent = self.recent(None, 0..5)?;
-            return Err(Error::unknown(
-                "run",
-                run_id,
-                recent.iter().map(|run| &run.run_id),
-            ));
+        let found = self.select(&sql, [id], read)?.pop();
+        let Some((summary, [toolchain, code, result], statement)) = found else {
+            let recent = self.recent(None, 0..5)?.into_iter().map(|run| run.run_id);
+            return Err(Error::unknown("run", run_id, recent));
         };
         let garbled = |error| damaged(&self.path, error);
         let code: StoredCode = files::parse_json(run_id, &code).map_err(garbled)?;
@@ -166,25 +166,17 @@ run.problem, run.problem_version, run.candidate.name, run.device, run.verdict, r
         candidate.files.extend::<Vec<(PathBuf, String)>>(headers);
         let mut result: serde_json::Value = files::parse_json(run_id, &result).map_err(garbled)?;
         result["run_id"] = summary.run_id.as_str().into();
-        let StoredStatement {
-            problem,
-            reference,
-            shapes,
-        } = match statement {
+        let StoredStatement(statement) = match statement {
             Some(json) => files::parse_json(run_id, &json).map_err(garbled)?,
-            // The column may be null, which leaves the name, and the shape of a run that passed.
-            None => StoredStatement {
+            // Without a statement, all that is known is the problem's name and a shape that passed.
+            None => StoredStatement(Statement {
                 problem: Some(summary.problem.clone()),
                 reference: None,
                 shapes: Vec::from_iter(summary.shape.clone()),
-            },
+            }),
         };
         Ok(Stored {
-            statement: Statement {
-                problem,
-                reference,
-                shapes,
-            },
+            statement,
             summary,
             candidate,
             toolchain,

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::candidate::Candidate;
+use crate::error::Result;
 use crate::language::Code;
 use crate::problem::{Problem, Workload};
 
@@ -38,20 +39,19 @@ pub enum Target<'a> {
 }
 
 impl Target<'_> {
-    /// With those of the workloads that the mode can afford. `were_given` is whether the caller chose them.
+    /// Keeps the stated workloads that the mode can afford. `were_given` is whether the caller chose them.
     pub fn of_candidate(
         candidate: Candidate,
         problem: Problem,
-        workloads: Vec<Workload>,
         mode: Mode,
         were_given: bool,
-    ) -> Self {
-        let workloads = choose(workloads, mode, were_given);
-        Self::Candidate {
+    ) -> Result<Self> {
+        let workloads = choose(problem.stated_workloads()?, mode, were_given);
+        Ok(Self::Candidate {
             problem: Box::new(problem),
             workloads,
             candidate,
-        }
+        })
     }
 
     pub fn name(&self) -> &str {

@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::template::Template;
 use crate::config::Config;
 use crate::embedded;
 use crate::error::{Error, Result};
 
+/// It serializes as `list_kernels` shows it.
+#[derive(Clone, Serialize)]
 pub struct Lane {
     pub name: String,
     /// Relative to the root.
@@ -18,16 +20,21 @@ pub struct Lane {
     pub problem: Option<String>,
     pub defines: Vec<String>,
     /// A script or another program builds it, and the entry does not say with which macros.
+    #[serde(skip)]
     pub hides_macros: bool,
     /// The card that it is written for.
     pub arch: Option<String>,
     pub compile_cmd: String,
     pub run_cmd: String,
+    #[serde(skip)]
     pub compile: Option<Template>,
+    #[serde(rename = "runnable", serialize_with = "is_some")]
     pub run: Option<Template>,
+    #[serde(skip)]
     root: Root,
 }
 
+#[derive(Clone)]
 enum Root {
     Bundled,
     Folder(PathBuf),
@@ -68,6 +75,12 @@ impl Lane {
             .collect()
     }
 
+    /// The arguments in its run command, which a caller's replace.
+    pub fn own_args(&self) -> Vec<String> {
+        let args = |run: &Template| run.fixed_words().split_off(run.program_words());
+        self.run.as_ref().map(args).unwrap_or_default()
+    }
+
     pub fn is_runnable(&self) -> bool {
         self.run.is_some()
     }
@@ -86,7 +99,7 @@ impl Lane {
         }
     }
 
-    /// A file under the root. The operator chose the source's name, but not where a link of that
+    /// A file under the root. The operator chose the source's name, but not where a symlink of that
     /// name leads.
     pub fn file(&self, path: &str, config: &Config) -> Result<PathBuf> {
         let root = self.root(config)?;
@@ -137,4 +150,8 @@ impl Lane {
             root,
         })
     }
+}
+
+fn is_some<S: Serializer>(run: &Option<Template>, to: S) -> std::result::Result<S::Ok, S::Error> {
+    to.serialize_bool(run.is_some())
 }

@@ -4,13 +4,15 @@ mod metrics;
 
 use std::time::Duration;
 
+use serde::Serialize;
+
 pub use self::metrics::Metrics;
 
 use crate::build::{self, Build};
 use crate::error::{Error, Result};
 use crate::exec::sandbox::Policy;
 use crate::exec::worker::Series;
-use crate::exec::{Command, Launcher, Observer, Outcome};
+use crate::exec::{Command, End, Launcher, Observer, Outcome};
 use crate::language::{Code, Languages};
 use crate::registry::Lane;
 use crate::task::Task;
@@ -20,6 +22,17 @@ pub struct Run {
     pub outcome: Outcome,
     pub metrics: Metrics,
     pub command: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Ok,
+    #[default]
+    Failed,
+    Timeout,
+    CompileError,
+    Skipped,
 }
 
 /// A program to run, once it is built.
@@ -39,7 +52,7 @@ pub struct Programs<'a> {
 }
 
 impl Programs<'_> {
-    /// Comes before any GPU work.
+    /// Lets the executor learn which card it has. This must come before any GPU work.
     pub fn get_ready(&self, task: &Task) -> Result<()> {
         let toolkit = || Some(self.languages.cuda.toolkit(task).ok()?.root.clone());
         self.launcher.executor.get_ready(&toolkit, task)
@@ -120,6 +133,14 @@ pub fn check_args(args: &[String]) -> Result<()> {
 }
 
 impl Run {
+    pub fn status(&self) -> Status {
+        match (self.outcome.end, self.failure()) {
+            (End::TimedOut, _) => Status::Timeout,
+            (_, Some(_)) => Status::Failed,
+            (_, None) => Status::Ok,
+        }
+    }
+
     /// Why the run counts as failed, if it does.
     pub fn failure(&self) -> Option<String> {
         let complaint = complaint_in(&self.outcome.stderr);

@@ -58,6 +58,11 @@ impl Excerpt {
         })
     }
 
+    /// The reply's last line, if lines that were asked for did not fit.
+    pub fn way_on(&self) -> Option<String> {
+        (self.next_line).map(|line| format!("\nThere is more. Next: repeat with start_line={line}"))
+    }
+
     pub fn numbered(&self) -> String {
         let lines = self.text.lines().zip(self.start_line..);
         String::from_iter(lines.map(|(line, number)| format!("{number} {line}\n")))

@@ -15,7 +15,8 @@ pub struct Request<'a> {
     /// How to judge the code as it was given. A trial differs only in its defines.
     pub start: judge::Request<'a>,
     pub space: &'a Space,
-    /// How many of the first workloads are checked, and do not count towards the rank. Not all.
+    /// How many of the first workloads are checked, and do not count towards the rank. At least one
+    /// does count.
     pub unranked: usize,
     pub budget: Duration,
 }
@@ -23,7 +24,7 @@ pub struct Request<'a> {
 /// Values for the swept macros.
 #[derive(Clone, Serialize)]
 pub struct Setting {
-    /// For the start, those that can be told.
+    /// For the start, only those whose value its source or options show.
     pub defines: Vec<String>,
     /// The code as it was given.
     #[serde(rename = "start")]
@@ -77,6 +78,28 @@ pub struct JudgeBench<'a> {
     pub request: &'a Request<'a>,
 }
 
+impl<'a> Request<'a> {
+    /// `has_shapes` is whether the caller chose the workloads.
+    pub fn new(
+        start: judge::Request<'a>,
+        has_shapes: bool,
+        space: &'a Space,
+        budget: Duration,
+    ) -> Self {
+        // A bundled problem's earlier shapes are edge cases, at which the smallest tile would win.
+        let unranked = match start.problem.is_bundled() && !has_shapes {
+            true => start.workloads.len() - 1,
+            false => 0,
+        };
+        Self {
+            start,
+            space,
+            unranked,
+            budget,
+        }
+    }
+}
+
 impl Bench for JudgeBench<'_> {
     fn compile(&self, setting: &Setting, task: &Task) -> Result<bool> {
         let (candidate, problem) = (self.candidate(setting), self.request.start.problem);
@@ -97,7 +120,7 @@ impl Bench for JudgeBench<'_> {
         let request = judge::Request {
             candidate: &self.candidate(setting),
             baseline: rival.as_ref().or(start.baseline),
-            // Each side has had this long to itself.
+            // A rematch runs two settings, each of which was given the whole time-out as a trial.
             timeout: match rival {
                 Some(_) => start.timeout.saturating_mul(2),
                 None => start.timeout,
@@ -141,7 +164,7 @@ impl Trial {
 }
 
 impl Score {
-    /// The mean of the intervals' ends assumes the worst at every shape at once.
+    /// The interval is the mean of the shapes' own, which errs on the wide side.
     fn of(timings: &[Timing]) -> Self {
         let mean = |figure: fn(&Timing) -> f64| geometric_mean(timings.iter().map(figure));
         Self::from(Estimate {

@@ -9,7 +9,7 @@ mod sweep;
 #[cfg(test)]
 pub mod tests;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
@@ -21,13 +21,17 @@ use self::bench::{JudgeBench, Setting};
 use self::macros::Macros;
 use self::search::Search;
 use self::sweep::Sweep;
-use crate::config::Limits;
+use crate::config::{Limits, Seconds};
 use crate::error::{Error, Result};
 use crate::judge::Judge;
 use crate::language::Languages;
 use crate::task::{self, Task};
 
-#[derive(Serialize)]
+/// Short enough that the reply comes before the call turns into a job.
+pub const BUDGET: Seconds = Seconds(Duration::from_secs(40));
+const LEAST_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Default, Serialize)]
 pub struct Tuning {
     /// `None` if nothing passed.
     pub best: Option<Best>,
@@ -41,6 +45,17 @@ pub struct Tuning {
     /// The macros that may have changed nothing, and why.
     pub warnings: Vec<String>,
     pub elapsed_s: f64,
+    pub problem: String,
+    /// What the trials' `speedup` is over.
+    pub baseline: String,
+    /// Every time is the geometric mean over these.
+    pub ranked_shapes: Vec<String>,
+    pub budget_s: f64,
+}
+
+/// A trial's time-out is a share of the budget, so that one which hangs does not take all of it.
+pub fn default_timeout(budget: Duration, limits: &Limits) -> Seconds {
+    Seconds((budget / 4).max(LEAST_TIMEOUT).min(limits.run_s.0))
 }
 
 pub fn tune(
@@ -65,18 +80,28 @@ pub fn tune(
         began,
         budget: request.budget,
     };
+    let found = search(&sweep, &values, fastrand::u64(..), task)?;
+    let (problem, ranked) = (
+        request.start.problem,
+        &request.start.workloads[request.unranked..],
+    );
+    // Only a trial knows whether a stand-in took the baseline's place.
+    let start = found.trials.iter().find(|trial| trial.setting.is_start);
     Ok(Tuning {
+        problem: problem.name().to_owned(),
+        baseline: (start.map_or(&problem.baseline.code.name, |it| &it.baseline)).clone(),
+        ranked_shapes: ranked.iter().map(|at| at.shape.clone()).collect(),
+        budget_s: request.budget.as_secs_f64(),
         warnings: axes.filter_map(|axis| macros.warning(&axis.name)).collect(),
-        ..search(&sweep, &values, fastrand::u64(..), task)?
+        ..found
     })
 }
 
-/// A judge that waits for a core launches late, which shows as gaps between kernels. It also
-/// needs a compile slot for its own library.
+/// Leaves a quarter of the cores to the judge, since a launch that waits for a core would be timed
+/// as a gap between kernels, and one compile slot for the judge's own library.
 fn compilers_beside_the_judge(limits: &Limits) -> usize {
     let cores = task::cores();
-    let spare = (cores - cores.div_ceil(4)).min(limits.compiles - 1);
-    spare.max(1)
+    (cores - cores.div_ceil(4)).min(limits.compiles - 1).max(1)
 }
 
 /// `values` holds what each macro is at the start, where that can be told.
@@ -103,13 +128,13 @@ fn search(sweep: &Sweep, values: &[Option<String>], seed: u64, task: &Task) -> R
         combinations: space.combinations,
         untried: space.combinations - points.clone().count() as u64,
         untried_values: space.unused(points),
-        warnings: Vec::new(),
         elapsed_s: sweep.began.elapsed().as_secs_f64(),
         trials,
+        ..Tuning::default()
     })
 }
 
-/// Says what is left of the work, given its trials from the fastest on.
+/// Adds to an error what was found before it. `trials` are sorted, the fastest first.
 fn interrupted(error: Error, trials: &[Trial]) -> Error {
     let Some(first) = trials.first() else {
         return error;

@@ -1,4 +1,4 @@
-//! Names the winner. The least of many noisy times is too low, so the sweep only nominates: the
+//! Names the winner. The least of many noisy times is too low, so it is measured again: the
 //! fastest trial meets the runner-up head to head, and the better of them meets the start.
 
 use serde::Serialize;
@@ -65,11 +65,8 @@ impl Playoff<'_> {
     fn ranking(&self) -> Vec<usize> {
         let mut places: Vec<usize> = (0..self.trials.len()).collect();
         places.retain(|&at| self.trials[at].score.is_some());
-        places.sort_by(|&a, &b| {
-            self.trials[a]
-                .time_us()
-                .total_cmp(&self.trials[b].time_us())
-        });
+        let time = |at: usize| self.trials[at].time_us();
+        places.sort_by(|&a, &b| time(a).total_cmp(&time(b)));
         places
     }
 
@@ -89,13 +86,10 @@ impl Playoff<'_> {
             }
         }
         match self.start() {
-            Some(start) if start != winner => Ok(self.meet(winner, start)?.map(|found| {
-                if found == Comparison::Faster {
-                    winner
-                } else {
-                    start
-                }
-            })),
+            Some(start) if start != winner => Ok(match self.meet(winner, start)? {
+                Some(Comparison::Faster) => Some(winner),
+                other => other.map(|_| start),
+            }),
             _ => Ok(Some(winner)),
         }
     }
@@ -125,7 +119,7 @@ impl Playoff<'_> {
                 let why = format!("{} ({})", failed.reason.unwrap_or_default(), failed.run_id);
                 (trial, failed.verdict, why)
             }
-            // The judge refuses a baseline that fails, and has accepted all the rest before.
+            // The judge has accepted the rest of this request before, so it is the rival that failed.
             Err(error) if error.kind == Kind::BadInput => {
                 (rival, Verdict::RuntimeError, error.message)
             }

@@ -55,7 +55,7 @@ impl Sweep<'_> {
             exhausted: false,
             error: None,
         });
-        // The budget ends only `timed`: without the start there would be nothing to say.
+        // The budget cancels only `timed`. The start runs under `whole`, since a reply needs it.
         let whole = &task.child();
         let timed = &whole.child();
         let stop_on_error = |outcome: Result<()>| {
@@ -144,7 +144,8 @@ impl Sweep<'_> {
         if let (Some(point), Some(score)) = (&setting.point, trial.score) {
             state.search.passed(point.clone(), score.time_us);
         }
-        // Once something has passed, the problem is sound, and this trial has damaged its process.
+        // After any trial has passed the problem is known to be sound, so this verdict would only
+        // mean that this trial damaged its process.
         let hopeless = trial.verdict == Verdict::InvalidProblem
             && state.trials.iter().all(|other| other.score.is_none());
         let reason = trial.reason.clone().filter(|_| hopeless);

@@ -16,10 +16,9 @@ use serde::Serialize;
 
 use self::study::Study;
 use crate::config::Config;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::history::History;
 use crate::markdown::count;
-use crate::problem;
 
 #[derive(Args)]
 pub struct Options {
@@ -49,22 +48,14 @@ pub struct Written {
 pub fn write(config: &Config, options: &Options) -> Result<Written> {
     let problem = options.problem.as_deref().or(options.bare.as_deref());
     let history = History::open(config)?;
-    let counts = history.problems()?;
-    let mut problems: Vec<&str> = counts.iter().map(|(name, _)| name.as_str()).collect();
-    if let Some(wanted) = problem {
-        let known = [&problems[..], &problem::bundled_names()].concat();
-        if !known.contains(&wanted) {
-            return Err(Error::unknown("problem", wanted, known));
-        }
-        problems.retain(|name| *name == wanted);
-    }
+    let problems = history.problems(problem)?;
     let attempts = history.attempts(problem)?;
     let page = page::render(&Study::all(&attempts), &history)?;
     let path = output::write(&options.output, page.into_string())?;
     Ok(Written {
         path,
         runs: attempts.len(),
-        problems: problems.into_iter().map(str::to_owned).collect(),
+        problems: problems.into_iter().map(|(name, _)| name).collect(),
     })
 }
 

@@ -8,56 +8,32 @@ use crate::text;
 /// of the first one's model. All are of one model, so that any can run what was built for the first.
 pub fn choose(visible: &[Gpu], wanted: &[String]) -> Result<Vec<Gpu>> {
     let alike = |a: &Gpu, b: &Gpu| (&a.name, a.sms) == (&b.name, b.sms);
-    let fail = |why: String| {
-        let listed = visible
-            .iter()
-            .enumerate()
-            .map(|(at, card)| format!("{at} is {} ({})", card.uuid, card.name));
-        Error::bad_input(format!(
-            "--gpus: {why}. {}",
-            Vec::from_iter(listed).join(", ")
-        ))
+    let numbered = || visible.iter().enumerate();
+    let fail = |why: &str| {
+        let listed = numbered().map(|(at, card)| format!("{at} is {} ({})", card.uuid, card.name));
+        let listed = Vec::from_iter(listed).join(", ");
+        Error::bad_input(format!("--gpus: {why}. {listed}"))
     };
     let mut chosen: Vec<Gpu> = Vec::new();
-    for name in wanted
-        .iter()
-        .flat_map(|list| list.split(','))
-        .map(str::trim)
-        .filter(|name| *name != "all")
-    {
-        let is_named = |(at, card): &(usize, &Gpu)| {
+    let names = wanted.iter().flat_map(|list| list.split(','));
+    for name in names.map(str::trim).filter(|name| *name != "all") {
+        let named = numbered().filter(|(at, card)| {
             name.parse() == Ok(*at) || (name.starts_with("GPU-") && card.uuid.starts_with(name))
+        });
+        let [(_, card)] = Vec::from_iter(named)[..] else {
+            let name = text::quote(name);
+            return Err(fail(&format!("{name} is not one visible card")));
         };
-        match visible
-            .iter()
-            .enumerate()
-            .filter(is_named)
-            .collect::<Vec<_>>()[..]
-        {
-            [(_, card)] if chosen.iter().any(|other| other.uuid == card.uuid) => {}
-            [(_, card)] if chosen.iter().all(|other| alike(other, card)) => {
-                chosen.push(card.clone())
-            }
-            [_] => {
-                return Err(fail(
-                    "the cards of one server must be of one model".to_owned(),
-                ));
-            }
-            _ => {
-                return Err(fail(format!(
-                    "{} is not one visible card",
-                    text::quote(name)
-                )));
-            }
+        if !chosen.iter().all(|other| alike(other, card)) {
+            return Err(fail("the cards of one server must be of one model"));
+        }
+        if chosen.iter().all(|other| other.uuid != card.uuid) {
+            chosen.push(card.clone());
         }
     }
     if chosen.is_empty() {
-        chosen.extend(
-            visible
-                .iter()
-                .filter(|card| alike(card, &visible[0]))
-                .cloned(),
-        );
+        chosen = visible.to_vec();
+        chosen.retain(|card| alike(card, &visible[0]));
     }
     Ok(chosen)
 }

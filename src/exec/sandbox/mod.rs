@@ -32,7 +32,7 @@ pub struct Policy {
     pub read: Vec<PathBuf>,
     /// Its roots may be read too, and it says what stays out of reach in every folder.
     pub screen: Screen,
-    /// Of the roots, only these files. That spares a command the walk of a large workspace.
+    /// If set, only these files of the roots may be read, which saves walking a large workspace.
     pub only: Option<Vec<PathBuf>>,
     /// Folders to read and write, and files to write without reading.
     pub write: Vec<PathBuf>,

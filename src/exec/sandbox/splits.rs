@@ -45,7 +45,7 @@ pub fn grant(ruleset: BorrowedFd, splits: &[Split]) -> io::Result<()> {
     })
 }
 
-/// What has gone, or has been swapped for a link since it was listed, is left out.
+/// What has gone, or has been swapped for a symlink since it was listed, is left out.
 fn grant_in(ruleset: BorrowedFd, split: &Split, entries: &[Entry]) -> io::Result<()> {
     let flags = OFlags::PATH | OFlags::CLOEXEC;
     let (here, strictly) = (rustix::fs::CWD, ResolveFlags::NO_SYMLINKS);

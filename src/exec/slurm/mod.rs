@@ -33,7 +33,7 @@ const ALLOCATED: [&str; 4] = [
 pub struct Slurm {
     settings: config::Slurm,
     config: Arc<Config>,
-    /// What the last allocation that was asked had.
+    /// What was learnt of a node in the last allocation that looked at one.
     node: Mutex<Option<Node>>,
 }
 
@@ -122,7 +122,7 @@ impl Executor for Slurm {
         Ok(self.shared_program())
     }
 
-    /// A partition may mix models.
+    /// A partition may mix models. After a mismatch the node is forgotten, so the next call asks again.
     fn confirm_card(&self, expected: &Gpu, name: &str) -> Result<()> {
         if name == expected.name {
             return Ok(());

@@ -63,7 +63,7 @@ struct State {
 }
 
 struct Submitted<'a> {
-    work: &'a Path,
+    folder: &'a Path,
     name: String,
     srun: Child,
     /// The last that the queue showed.
@@ -71,10 +71,10 @@ struct Submitted<'a> {
     steps_done: usize,
 }
 
-pub fn submit(work: &Path, submission: serde_json::Value) -> Result<()> {
+pub fn submit(folder: &Path, submission: serde_json::Value) -> Result<()> {
     let submission: Submission = serde_json::from_value(submission).map_err(Error::internal)?;
     let (sender, events) = mpsc::channel();
-    let (failure, steps_done) = match Submitted::start(work, &submission, sender.clone()) {
+    let (failure, steps_done) = match Submitted::start(folder, &submission, sender.clone()) {
         Ok(mut submitted) => {
             let complaints = capture::start(submitted.srun.stderr.take(), 4096);
             let watched = submitted.watch(&events, submission.most_wait);
@@ -94,9 +94,9 @@ pub fn submit(work: &Path, submission: serde_json::Value) -> Result<()> {
             (Some(error), 0)
         }
     };
-    // Between two commands, the failure is the next one's.
+    // A failure between two commands is given as the result of the next one.
     if let Some(error) = failure {
-        let step = step_folder(work, steps_done);
+        let step = step_folder(folder, steps_done);
         let is_asked = || step.join(COMMAND_FILE).exists();
         let is_abandoned = |wait| {
             matches!(
@@ -106,17 +106,17 @@ pub fn submit(work: &Path, submission: serde_json::Value) -> Result<()> {
         };
         while !is_asked() {
             if is_abandoned(POLLS[0]) {
-                return files::remove_folder(work);
+                return files::remove_folder(folder);
             }
         }
         folder::leave_result(&step, &Err(error))?;
         while !is_abandoned(POLLS[1]) {}
     }
-    files::remove_folder(work)
+    files::remove_folder(folder)
 }
 
 impl<'a> Submitted<'a> {
-    fn start(work: &'a Path, submission: &Submission, sender: Sender<Event>) -> Result<Self> {
+    fn start(folder: &'a Path, submission: &Submission, sender: Sender<Event>) -> Result<Self> {
         let name = format!("warpsmith-{:010x}", fastrand::u64(..1 << 40));
         let check = format!(
             "test -r \"$1/{COMMAND_FILE}\" -a -x \"$0\" || exit {NOT_SHARED}; exec \"$0\" worker \"$1\""
@@ -134,7 +134,7 @@ impl<'a> Submitted<'a> {
                 "-c",
                 &check,
             ])
-            .args([&submission.program, work])
+            .args([&submission.program, folder])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
@@ -155,7 +155,7 @@ impl<'a> Submitted<'a> {
         });
         tell("submitting to Slurm");
         Ok(Self {
-            work,
+            folder,
             name,
             srun,
             seen: State::default(),
@@ -173,7 +173,7 @@ impl<'a> Submitted<'a> {
                 Ok(Event::Ended) => return Ok(true),
                 Ok(Event::Status(line)) if line == DONE => {
                     if !self.step_succeeded() {
-                        self.ask()?;
+                        self.check_queue()?;
                     }
                     self.steps_done += 1;
                     tell(DONE);
@@ -183,7 +183,7 @@ impl<'a> Submitted<'a> {
                     tell(&line);
                 }
                 Err(_) => {
-                    self.ask()?;
+                    self.check_queue()?;
                     (interval, asked) = (interval.mul_f64(1.5).min(POLLS[1]), Instant::now());
                     if has_started {
                         continue;
@@ -208,30 +208,30 @@ impl<'a> Submitted<'a> {
         }
     }
 
-    /// A command that did not may have been hit by a signal of Slurm's.
+    /// If it did not, the cause may be Slurm's signal and not the kernel.
     fn step_succeeded(&self) -> bool {
-        let json =
-            fs::read(step_folder(self.work, self.steps_done).join(RESULT_FILE)).unwrap_or_default();
+        let json = fs::read(step_folder(self.folder, self.steps_done).join(RESULT_FILE))
+            .unwrap_or_default();
         matches!(serde_json::from_slice::<Result<Outcome>>(&json), Ok(Ok(outcome)) if outcome.succeeded())
     }
 
     /// Fails if the cluster has taken the job away.
-    fn ask(&mut self) -> Result<()> {
+    fn check_queue(&mut self) -> Result<()> {
         let since = Instant::now();
-        self.look();
+        self.read_queue();
         // This state hides why the job is ending.
         while self.seen.state == "COMPLETING" && self.seen.loss().is_none() {
             if since.elapsed() > MOST_COMPLETING {
                 return Err(self.seen.lost("was ended by the cluster"));
             }
             std::thread::sleep(POLLS[0]);
-            self.look();
+            self.read_queue();
         }
         self.seen.loss().map_or(Ok(()), Err)
     }
 
-    /// A controller that does not answer changes nothing.
-    fn look(&mut self) {
+    /// If the controller does not answer, the last state that was seen stays.
+    fn read_queue(&mut self) {
         let format = "JobID:|,State:|,Reason:|,PreemptTime:|,NodeList:|";
         let answer = slurm_command("squeue")
             .args([
@@ -267,7 +267,7 @@ impl<'a> Submitted<'a> {
         }
         let status = wait(&mut self.srun);
         let _ = self.srun.kill().and_then(|()| self.srun.wait());
-        // Only now, so that it cannot come before the submission.
+        // After `srun` has ended, since a cancellation that came before its submission would miss.
         let _ = slurm_command("scancel")
             .args(["--quiet", "--name", &self.name])
             .output();
@@ -276,7 +276,7 @@ impl<'a> Submitted<'a> {
 
     /// Why `srun` ended early.
     fn explain(&mut self, exit_code: Option<i32>, complaints: &str) -> Error {
-        if let Err(loss) = self.ask()
+        if let Err(loss) = self.check_queue()
             && exit_code != Some(NOT_SHARED)
         {
             return loss;
@@ -286,7 +286,7 @@ impl<'a> Submitted<'a> {
             (Some(NOT_SHARED), _) => Error::unavailable(format!(
                 "the node {} cannot see {}: --executor slurm needs a --home on a file system that the nodes share",
                 self.seen.node,
-                self.work.display()
+                self.folder.display()
             )),
             (_, "") if said.contains("Unable to contact") => {
                 Error::machine(format!("Slurm does not answer: {said}"))

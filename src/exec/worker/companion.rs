@@ -41,7 +41,7 @@ impl Companion {
         Ok(Some(self.await_line()?).filter(|card| !card.is_empty()))
     }
 
-    /// The worker sends a line only when one is awaited, so this reads no further.
+    /// The worker sends a line only when one is awaited, so the buffer cannot swallow a later one.
     fn await_line(&self) -> io::Result<String> {
         let line = BufReader::new(&self.worker).lines().next();
         line.unwrap_or(Err(io::ErrorKind::UnexpectedEof.into()))

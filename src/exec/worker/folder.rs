@@ -20,7 +20,7 @@ pub const DONE: &str = "\u{4}done";
 
 #[derive(Serialize, Deserialize)]
 pub enum Message {
-    /// With who asks, for taking turns at the GPU.
+    /// The work, and the owner under whose name it waits for the GPU.
     Assign(Assignment, String),
     /// Another command is in the next step's folder.
     Next,
@@ -62,7 +62,7 @@ pub fn leave_result(folder: &Path, result: &Result<Outcome>) -> Result<()> {
     Ok(())
 }
 
-/// The server may be gone already, which the lifeline will tell.
+/// A failed write is ignored: if the server has gone, the worker learns it when its input closes.
 pub fn tell(status: &str) {
     let _ = writeln!(io::stdout(), "{}", status.replace('\n', " "));
 }

@@ -25,7 +25,7 @@ use crate::exec::programs::own_program;
 use crate::files;
 
 /// How often the caps are checked.
-const PATROL: Duration = Duration::from_millis(50);
+const CAPS_INTERVAL: Duration = Duration::from_millis(50);
 
 enum Event {
     Told(Message),
@@ -152,7 +152,9 @@ impl Watch<'_> {
         loop {
             let event = match self.clock.is_stopped {
                 true => events.recv().ok(),
-                false => events.recv_timeout(PATROL.min(self.clock.left())).ok(),
+                false => events
+                    .recv_timeout(CAPS_INTERVAL.min(self.clock.left()))
+                    .ok(),
             };
             self.clock.tick();
             match event {
@@ -212,7 +214,7 @@ impl Watch<'_> {
         tell(&self.work.label);
         self.clock.is_stopped = false;
         let line = format!("{}\n", self.selected_card().unwrap_or_default());
-        // If the companion has gone, the program follows.
+        // A failed write means that the companion has ended, and then the program ends too.
         let _ = self
             .companion
             .as_mut()

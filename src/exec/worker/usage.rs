@@ -1,6 +1,6 @@
 //! What the worker's descendants are using, read from /proc.
 //!
-//! Resource limits cannot do this job: CUDA reserves vast address ranges, which rules out
+//! Resource limits cannot do this: CUDA reserves vast address ranges, which rules out
 //! `RLIMIT_AS`, and `RLIMIT_NPROC` counts all of a user's processes and exempts root.
 
 use std::collections::HashMap;
@@ -27,12 +27,8 @@ pub fn exceeded<'a>(caps: &Caps, written: impl Iterator<Item = &'a Path>) -> Opt
 
 pub fn descendants() -> Vec<Pid> {
     let mut children: HashMap<i32, Vec<i32>> = HashMap::new();
-    for (parent, child) in fs::read_dir("/proc")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(|e| family(&e))
-    {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    for (parent, child) in entries.filter_map(|entry| parent_and_pid(&entry)) {
         children.entry(parent).or_default().push(child);
     }
     let (mut found, mut pending) = (Vec::new(), vec![std::process::id() as i32]);
@@ -44,20 +40,13 @@ pub fn descendants() -> Vec<Pid> {
     found
 }
 
-fn family(entry: &fs::DirEntry) -> Option<(i32, i32)> {
+fn parent_and_pid(entry: &fs::DirEntry) -> Option<(i32, i32)> {
     let pid = entry.file_name().to_str()?.parse().ok()?;
     let stat = fs::read(entry.path().join("stat")).ok()?;
     // The program's name, in brackets, may hold anything; state and parent follow it.
     let stat = String::from_utf8_lossy(&stat);
-    Some((
-        stat.rsplit_once(')')?
-            .1
-            .split_whitespace()
-            .nth(1)?
-            .parse()
-            .ok()?,
-        pid,
-    ))
+    let parent = stat.rsplit_once(')')?.1.split_whitespace().nth(1)?;
+    Some((parent.parse().ok()?, pid))
 }
 
 /// Mapped libraries are left out: they are shared, and the kernel can drop their pages.

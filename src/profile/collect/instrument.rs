@@ -8,7 +8,7 @@ use crate::language::Cuda;
 use crate::task::Task;
 
 /// Where the Debian and RPM packages put Nsight Compute, one folder a version.
-const NSIGHT_HOME: &str = "/opt/nvidia/nsight-compute";
+const NSIGHT_FOLDER: &str = "/opt/nvidia/nsight-compute";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Instrument {
@@ -48,7 +48,7 @@ impl Instrument {
         let in_toolkits = (toolkit.map(PathBuf::as_path).into_iter())
             .chain([Path::new("/usr/local/cuda")])
             .map(|toolkit| toolkit.join("bin").join(name));
-        let apart = matching(Path::new(NSIGHT_HOME), &format!("*/{name}"));
+        let apart = matching(Path::new(NSIGHT_FOLDER), &format!("*/{name}"));
         let mut places = on_path(name).into_iter().chain(in_toolkits).chain(apart);
         let program = places.find(|path| path.is_file()).ok_or_else(|| {
             Error::unavailable(format!(
@@ -57,7 +57,7 @@ impl Instrument {
             ))
         })?;
 
-        // What is on PATH is a link into the installation, or a script that starts the real
+        // What is on PATH is a symlink into the installation, or a script that starts the real
         // program from a folder beside its own.
         let real = program.canonicalize().unwrap_or_else(|_| program.clone());
         let mut read = vec![real.clone()];
@@ -75,7 +75,7 @@ impl Instrument {
             }
         }
         if self == Self::Ncu {
-            read.push(NSIGHT_HOME.into());
+            read.push(NSIGHT_FOLDER.into());
             read.extend(virtual_environment_files());
         }
         read.retain(|path| path.exists());

@@ -61,7 +61,7 @@ pub fn profile(
 ) -> Result<Watched<Profile>> {
     let ncu = match collector.watcher(Instrument::Ncu) {
         Ok(ncu) => ncu,
-        Err(missing) => return Ok(Watched::Blind(missing.message)),
+        Err(missing) => return Ok(Watched::Unavailable(missing.message)),
     };
     let (_removal, folder) = collector.folder()?;
     let passes = Passes {
@@ -73,7 +73,7 @@ pub fn profile(
     match passes.profile(filter) {
         Ok((profile, failure)) => Ok(Watched::Saw(profile, failure)),
         Err(Stop::Failed(failure)) => Ok(Watched::Failed(failure)),
-        Err(Stop::Blind(reason)) => Ok(Watched::Blind(reason)),
+        Err(Stop::Unavailable(reason)) => Ok(Watched::Unavailable(reason)),
         Err(Stop::Error(error)) => Err(error),
         Err(Stop::NoLaunch) => Err(Error::bad_input(match filter.part() {
             Some(part) => format!(
@@ -92,7 +92,7 @@ pub fn profile(
 enum Stop {
     NoLaunch,
     Failed(Failure),
-    Blind(String),
+    Unavailable(String),
     Error(Error),
 }
 
@@ -198,7 +198,7 @@ impl Passes<'_> {
         };
         if let Some(reason) = refusal(&format!("{log}\n{printed}")).filter(|_| launches.is_empty())
         {
-            return Err(Stop::Blind(reason));
+            return Err(Stop::Unavailable(reason));
         }
         match (ran.map_err(Stop::Error)?, launches.is_empty()) {
             (failure, false) => Ok((launches, failure)),

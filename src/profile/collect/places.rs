@@ -66,7 +66,7 @@ impl Places {
         }
     }
 
-    /// A tool may have resolved links in the cache's path, so only the last steps are compared.
+    /// A tool may have resolved symlinks in the cache's path, so only the last steps are compared.
     fn is_copy(&self, path: &Path, main: &Candidate) -> bool {
         let file = &main.entry.file;
         let folder = path.ancestors().nth(file.components().count());

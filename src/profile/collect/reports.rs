@@ -10,7 +10,7 @@ use crate::text;
 /// No other file in the folder is ever deleted.
 const ENDING: &str = ".warpsmith.ncu-rep";
 
-/// Moves a report out of a job's folder, if there is one. The oldest others go until all fit.
+/// Moves a report out of a worker's folder, if there is one. The oldest others go until all fit.
 pub fn keep(report: &Path, name: &str, config: &Config) -> Result<Option<PathBuf>> {
     if !report.symlink_metadata().is_ok_and(|found| found.is_file()) {
         return Ok(None);

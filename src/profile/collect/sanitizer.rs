@@ -33,7 +33,7 @@ pub fn sanitize(
 ) -> Result<Watched<SanitizerLog>> {
     let sanitizer = match collector.watcher(Instrument::Sanitizer) {
         Ok(sanitizer) => sanitizer,
-        Err(missing) => return Ok(Watched::Blind(missing.message)),
+        Err(missing) => return Ok(Watched::Unavailable(missing.message)),
     };
     let (_removal, folder) = collector.folder()?;
     let mut command = words([
@@ -86,7 +86,7 @@ pub fn sanitize(
     let output = read_output(&folder, LOG_FILE);
     let log = SanitizerLog::parse(&output, &built.places);
     if let Some(refusal) = &log.refusal {
-        return Ok(Watched::Blind(format!(
+        return Ok(Watched::Unavailable(format!(
             "compute-sanitizer cannot work here: {refusal}"
         )));
     }
@@ -104,7 +104,7 @@ pub fn sanitize(
             reason: "compute-sanitizer counted errors that name no place in a kernel".to_owned(),
             output,
         }),
-        (None, None) => Watched::Blind(
+        (None, None) => Watched::Unavailable(
             "compute-sanitizer gave no result: it may have seen no CUDA call.".to_owned(),
         ),
     })

@@ -42,7 +42,7 @@ pub enum Watched<T> {
     Saw(T, Option<Failure>),
     Failed(Failure),
     /// The tool is missing or cannot work here, for this reason.
-    Blind(String),
+    Unavailable(String),
 }
 
 pub struct Failure {
@@ -80,11 +80,8 @@ impl Collector<'_> {
         product: Product,
         timeout: Duration,
     ) -> Result<Built<'a>> {
-        let (languages, config, task) = (
-            self.programs.languages,
-            &self.programs.launcher.config,
-            self.task,
-        );
+        let (languages, task) = (self.programs.languages, self.task);
+        let config = &self.programs.launcher.config;
         let build = match &target {
             Target::Candidate {
                 problem, candidate, ..
@@ -181,7 +178,7 @@ impl Collector<'_> {
     }
 }
 
-/// A file that a tool left in its folder, or nothing. The target could write there too, so a link
+/// A file that a tool left in its folder, or nothing. The target could write there too, so a symlink
 /// out of the folder is not followed.
 pub(super) fn read_output(folder: &Path, name: &str) -> String {
     let mut bytes = Vec::new();

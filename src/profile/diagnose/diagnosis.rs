@@ -135,7 +135,7 @@ impl Diagnosis {
         let (seen, failure) = match watched {
             Watched::Saw(seen, failure) => (Some(seen), failure),
             Watched::Failed(failure) => (None, Some(failure)),
-            Watched::Blind(reason) => {
+            Watched::Unavailable(reason) => {
                 (self.status, self.reason) = (Status::Unavailable, Some(reason));
                 return None;
             }

@@ -95,10 +95,7 @@ impl Tool for BenchmarkKernels {
                 lines[0] = heading(group) + &lines[0];
                 lines
             });
-        let shown = markdown::push_fitting(&mut out, entries, budget);
-        if shown < rows.len() {
-            out += &format!("\n{} more rows with format=json.\n", rows.len() - shown);
-        }
+        markdown::push_rows(&mut out, entries, "rows", budget);
         out += &markdown::sandbox_warning(&reply.sandbox_gaps);
         let own = |row: &&Row| row.correct && row.control.as_ref() != Some(&row.name);
         let ratio = |row: &&Row| row.ratio.unwrap_or(0.0);
@@ -121,23 +118,13 @@ impl Tool for BenchmarkKernels {
 }
 
 fn heading(group: &[Row]) -> String {
+    let mut parts = Vec::from_iter(group[0].problem.clone());
+    parts.push(group[0].shape.clone());
     let control = group.iter().find_map(|row| row.control.as_ref());
-    let against = control.map(|name| format!("against {name}"));
-    let parts = [
-        group[0].problem.as_deref(),
-        Some(&group[0].shape),
-        against.as_deref(),
-    ];
-    let parts: Vec<&str> = parts
-        .into_iter()
-        .flatten()
-        .filter(|part| !part.is_empty())
-        .collect();
-    format!(
-        "\n{}\n\n{}",
-        parts.join(", "),
-        markdown::header(&["lane", "us", "rate", "control us", "ratio", "check"])
-    )
+    parts.extend(control.map(|name| format!("against {name}")));
+    parts.retain(|part| !part.is_empty());
+    let header = markdown::header(&["lane", "us", "rate", "control us", "ratio", "check"]);
+    format!("\n{}\n\n{header}", parts.join(", "))
 }
 
 fn row(row: &Row) -> String {

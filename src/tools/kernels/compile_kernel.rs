@@ -51,13 +51,9 @@ impl Tool for CompileKernel {
 
     fn run(app: &App, request: Request, task: &Task) -> Result<Reply> {
         let registry = Registry::load(&app.config)?;
-        let code = request
-            .code
-            .resolve(request.arch.as_deref(), app, &registry)?;
-        let (build, language) = (
-            app.builder.compile_code(&code, Product::Object, task)?,
-            app.languages.of_code(&code),
-        );
+        let code = (request.code).resolve(request.arch.as_deref(), app, &registry)?;
+        let build = app.builder.compile_code(&code, Product::Object, task)?;
+        let language = app.languages.of_code(&code);
         Ok(Reply {
             ok: build.ok,
             cached: build.cached,
@@ -78,10 +74,8 @@ impl Tool for CompileKernel {
     fn markdown(reply: &Reply, budget: usize) -> String {
         let name = &reply.name;
         if !reply.ok {
-            return format!(
-                "compile error in {name}\n{}",
-                failure(&reply.diagnostics, budget)
-            );
+            let failure = failure(&reply.diagnostics, budget);
+            return format!("compile error in {name}\n{failure}");
         }
         if reply.is_interpreted {
             return format!("ok: {name} {}", reply.advice);
@@ -93,21 +87,10 @@ impl Tool for CompileKernel {
         out += &diagnostics(&reply.diagnostics, budget / 2);
         if let Some(first) = reply.kernels.first() {
             let headings = first.columns.iter().map(|(heading, _)| *heading);
-            out += &format!(
-                "\n{}",
-                markdown::header(&Vec::from_iter(
-                    ["kernel", "target"].into_iter().chain(headings)
-                ))
-            );
+            let columns = Vec::from_iter(["kernel", "target"].into_iter().chain(headings));
+            out += &format!("\n{}", markdown::header(&columns));
         }
-        let rows = reply.kernels.iter().map(row);
-        let shown = markdown::push_fitting(&mut out, rows, budget);
-        if shown < reply.kernels.len() {
-            out += &format!(
-                "\n{} more kernels with format=json.\n",
-                reply.kernels.len() - shown
-            );
-        }
+        markdown::push_rows(&mut out, reply.kernels.iter().map(row), "kernels", budget);
         out + "\n" + reply.advice
     }
 
@@ -127,19 +110,12 @@ fn row(kernel: &KernelResources) -> String {
 
 /// What follows the first line of any reply whose code did not compile.
 pub fn failure(all: &[Diagnostic], budget: usize) -> String {
-    let errors = all
-        .iter()
-        .filter(|diagnostic| diagnostic.severity == Severity::Error)
-        .count();
-    let advice = if errors > 1 {
-        "fix the first error, which often causes the rest"
-    } else {
-        "fix the error"
+    let advice = match all.iter().filter(|d| d.severity == Severity::Error).count() {
+        2.. => "fix the first error, which often causes the rest",
+        _ => "fix the error",
     };
-    format!(
-        "{}\nNext: {advice}, and call again",
-        diagnostics(all, budget)
-    )
+    let listed = diagnostics(all, budget);
+    format!("{listed}\nNext: {advice}, and call again")
 }
 
 pub fn diagnostics(all: &[Diagnostic], budget: usize) -> String {

@@ -2,12 +2,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::compile_kernel;
-use super::subject::{self, Subject, SubjectArguments};
+use super::subject::SubjectArguments;
 use crate::config::Seconds;
 use crate::error::Result;
-use crate::judge::{self, Cause, Comparison, Evaluation, Timing, Verdict};
+use crate::judge::{Cause, Comparison, Evaluation, Timing, Verdict};
 use crate::markdown::{self, figure};
-use crate::registry::Registry;
 use crate::task::Task;
 use crate::text::{self, word};
 use crate::tools::{App, Effect, Tool, arguments};
@@ -61,27 +60,10 @@ impl Tool for EvaluateKernel {
         let timeout = Seconds::or_default("timeout_s", request.timeout_s, config.limits.run_s)?;
         let note = request.note.as_deref();
         arguments::check_query("note", note.unwrap_or_default(), config.limits.query_bytes)?;
-        let registry = Registry::load(&app.config)?;
-        let baseline = request
-            .baseline
-            .map(|given| subject::baseline(&given, app, &registry, task))
-            .transpose()?;
-        let Subject {
-            problem,
-            workloads,
-            candidate,
-        } = request.subject.resolve(app, &registry, task)?;
-        let judged = judge::Request {
-            problem: &problem,
-            workloads: &workloads,
-            candidate: &candidate,
-            baseline: baseline.as_ref(),
-            timeout,
-            note,
-        };
+        let subject = (request.subject).resolve(request.baseline.as_deref(), app, task)?;
         Ok(Reply {
-            evaluation: app.judge.evaluate(&judged, task)?,
-            pages: problem.definition.pages,
+            evaluation: app.judge.evaluate(&subject.request(timeout, note), task)?,
+            pages: subject.problem.definition.pages,
         })
     }
 
@@ -111,12 +93,16 @@ impl Tool for EvaluateKernel {
     }
 }
 
-fn passed(run: &Evaluation, last: &Timing, budget: usize) -> String {
-    let relation = match last.comparison {
+pub fn relation(comparison: Comparison) -> &'static str {
+    match comparison {
         Comparison::Faster => "faster than",
         Comparison::Slower => "slower than",
         Comparison::Same => "the same as",
-    };
+    }
+}
+
+fn passed(run: &Evaluation, last: &Timing, budget: usize) -> String {
+    let relation = relation(last.comparison);
     let mut out = format!(
         "passed: {} us at {}, {relation} {} ({}x). Right at {}:\n\n",
         figure(last.time_us),
@@ -134,13 +120,8 @@ fn passed(run: &Evaluation, last: &Timing, budget: usize) -> String {
         "rate",
         "of roofline",
     ]);
-    let shown = markdown::push_fitting(&mut out, run.workloads.iter().map(row), budget / 2);
-    if shown < run.workloads.len() {
-        out += &format!(
-            "\n{} more shapes with format=json.\n",
-            run.workloads.len() - shown
-        );
-    }
+    let rows = run.workloads.iter().map(row);
+    markdown::push_rows(&mut out, rows, "shapes", budget / 2);
 
     let method = match run.timing_method {
         Some("cupti") => "CUPTI spans over all streams",

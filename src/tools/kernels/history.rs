@@ -3,13 +3,13 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::history::{self, Stored, Summary, diff};
 use crate::markdown::{self, figure};
 use crate::task::Task;
+use crate::text;
 use crate::tools::excerpt::Excerpt;
 use crate::tools::{App, Tool, arguments};
-use crate::{problem, text};
 
 pub struct History;
 
@@ -77,22 +77,13 @@ impl Tool for History {
         if let Some(run_id) = &request.run_id {
             return one_run(app, &history, run_id, request.start_line);
         }
-        let (counts, wanted) = (history.problems()?, request.problem.as_deref());
-        let mut known = problem::bundled_names();
-        known.extend(counts.iter().map(|(name, _)| name.as_str()));
-        if let Some(unknown) = wanted.filter(|wanted| !known.contains(wanted)) {
-            return Err(Error::unknown("problem", unknown, known));
-        }
-        let counted = counts
-            .iter()
-            .filter(|(name, _)| wanted.is_none_or(|wanted| wanted == name));
+        let wanted = request.problem.as_deref();
+        let counts = history.problems(wanted)?;
+        let window = arguments::window(request.offset, request.limit, 20)?;
         Ok(Reply {
-            total: counted.map(|(_, count)| count).sum(),
+            total: counts.iter().map(|(_, count)| count).sum(),
             offset: request.offset,
-            runs: history.recent(
-                wanted,
-                arguments::window(request.offset, request.limit, 20)?,
-            )?,
+            runs: history.recent(wanted, window)?,
             best: history.best(wanted)?,
             detail: None,
         })
@@ -152,16 +143,7 @@ fn one_run(
         result,
         ..
     } = history.run(run_id)?;
-    let mut best = history.best(Some(&summary.problem))?;
-    best.retain(|best| {
-        best.problem_version == summary.problem_version
-            && (summary.device.is_none() || best.device == summary.device)
-    });
-    let rival = best
-        .iter()
-        .find(|best| best.shape == summary.shape)
-        .or(best.first());
-    let rival = rival.map(|best| history.run(&best.run_id)).transpose()?;
+    let (best, rival) = history.rivals(&summary)?;
     let detail = Detail {
         diff: rival
             .as_ref()
@@ -260,11 +242,7 @@ impl Detail {
         ) {
             Ok(excerpt) => {
                 out += &format!("\nSource:\n{}", markdown::fence(self.fence, &excerpt.text));
-                out.extend(
-                    excerpt.next_line.map(|line| {
-                        format!("\nThere is more. Next: repeat with start_line={line}")
-                    }),
-                );
+                out.extend(excerpt.way_on());
             }
             Err(error) => out += &error.message,
         }

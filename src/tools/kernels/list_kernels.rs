@@ -41,24 +41,10 @@ pub struct Request {
 pub struct Reply {
     total: usize,
     offset: usize,
-    lanes: Vec<Summary>,
+    lanes: Vec<Lane>,
     problems: Vec<Statement>,
     #[serde(skip_serializing_if = "Option::is_none")]
     source: Option<Source>,
-}
-
-#[derive(Serialize)]
-struct Summary {
-    name: String,
-    description: String,
-    tags: Vec<String>,
-    source: String,
-    problem: Option<String>,
-    arch: Option<String>,
-    defines: Vec<String>,
-    runnable: bool,
-    compile_cmd: String,
-    run_cmd: String,
 }
 
 #[derive(Serialize)]
@@ -113,42 +99,29 @@ impl Tool for ListKernels {
             (None, Some(tag)) => registry.tagged(std::slice::from_ref(tag))?,
             (None, None) => registry.lanes().collect(),
         };
-        let is_stated = request.problem.is_some() || request.reference.is_some();
-        let problems = if is_stated {
+        let mut problems = Vec::new();
+        if request.problem.is_some() || request.reference.is_some() {
             let statement = problem::Statement {
                 problem: request.problem.clone(),
                 reference: request.reference.clone(),
                 shapes: Vec::new(),
             };
-            let language = app
-                .languages
-                .spelled(request.language.as_ref().map_or("", |own| &own.0));
-            vec![Statement::of(
-                &app.problems().read(&statement, task)?,
-                &registry,
-                language,
-                true,
-            )?]
-        } else {
-            let bundled = |name| problem::bundled(name, &app.languages, &app.config);
-            let state =
-                |name| Statement::of(&bundled(name)?, &registry, &*app.languages.cuda, false);
-            problem::bundled_names()
-                .into_iter()
-                .map(state)
-                .collect::<Result<_>>()?
-        };
-        if is_stated {
+            let problem = app.problems().read(&statement, task)?;
+            let spelling = request.language.as_ref().map_or("", |own| &own.0);
+            let language = app.languages.spelled(spelling);
+            problems.push(Statement::of(&problem, &registry, language, true)?);
             lanes.retain(|lane| problems[0].lanes.contains(&lane.name));
+        } else {
+            for name in problem::bundled_names() {
+                let problem = problem::bundled(name, &app.languages, &app.config)?;
+                let cuda = &*app.languages.cuda;
+                problems.push(Statement::of(&problem, &registry, cuda, false)?);
+            }
         }
         Ok(Reply {
             total: lanes.len(),
             offset: request.offset,
-            lanes: lanes
-                .into_iter()
-                .skip(request.offset)
-                .map(Summary::of)
-                .collect(),
+            lanes: lanes.into_iter().skip(request.offset).cloned().collect(),
             problems,
             source: named
                 .map(|lane| Source::of(app, lane, &request))
@@ -160,12 +133,8 @@ impl Tool for ListKernels {
         if let (Some(source), [lane]) = (&reply.source, reply.lanes.as_slice()) {
             return source.markdown(lane);
         }
-        if let [
-            problem @ Statement {
-                starter: Some(starter),
-                ..
-            },
-        ] = reply.problems.as_slice()
+        if let [problem] = reply.problems.as_slice()
+            && let Some(starter) = &problem.starter
         {
             return problem.markdown(starter);
         }
@@ -187,18 +156,14 @@ impl Tool for ListKernels {
             .collect();
         out += &format!("Tags: {}.\n\n", Vec::from_iter(tags).join(", "));
         // In the whole list, the name of a probe or a wave64 lane says enough.
-        let is_brief = |lane: &Summary| {
-            lane.tags
-                .iter()
-                .any(|tag| tag == "probe" || tag == "wave64")
-        };
+        let is_brief = |lane: &Lane| lane.has_tag("probe") || lane.has_tag("wave64");
         let brief = !reply.lanes.iter().all(is_brief);
         let entries = reply.lanes.iter().map(|lane| {
             if brief && is_brief(lane) {
                 return format!("- {}\n", lane.name);
             }
             let compile_only =
-                (!lane.runnable && lane.problem.is_none()).then(|| "compile-only".to_owned());
+                (!lane.is_runnable() && lane.problem.is_none()).then(|| "compile-only".to_owned());
             let facts = [&lane.problem, &lane.arch, &compile_only]
                 .into_iter()
                 .flatten();
@@ -270,23 +235,6 @@ impl Statement {
     }
 }
 
-impl Summary {
-    fn of(lane: &Lane) -> Self {
-        Self {
-            name: lane.name.clone(),
-            description: lane.description.clone(),
-            tags: lane.tags.clone(),
-            source: lane.source.clone(),
-            problem: lane.problem.clone(),
-            arch: lane.arch.clone(),
-            defines: lane.defines.clone(),
-            runnable: lane.is_runnable(),
-            compile_cmd: lane.compile_cmd.clone(),
-            run_cmd: lane.run_cmd.clone(),
-        }
-    }
-}
-
 impl Source {
     fn of(app: &App, lane: &Lane, request: &Request) -> Result<Self> {
         let files = build::lane::files(lane, &app.config)?;
@@ -309,7 +257,7 @@ impl Source {
         })
     }
 
-    fn markdown(&self, lane: &Summary) -> String {
+    fn markdown(&self, lane: &Lane) -> String {
         let Excerpt {
             start_line,
             end_line,
@@ -335,15 +283,15 @@ impl Source {
             self.path
         );
         out += &markdown::fence(self.fence, &self.excerpt.text);
-        out + &match self.excerpt.next_line {
-            Some(line) => format!("\nThere is more. Next: repeat with start_line={line}"),
+        let name = &lane.name;
+        out + &match self.excerpt.way_on() {
+            Some(way_on) => way_on,
             None if !self.can_be_judged => format!(
-                "\nNext: compile_kernel name={} with a gfx `arch`; on such a card, run_kernel",
-                lane.name
+                "\nNext: compile_kernel name={name} with a gfx `arch`; on such a card, run_kernel"
             ),
-            None if lane.problem.is_some() => format!("\nNext: evaluate_kernel name={}", lane.name),
-            None if lane.runnable => format!("\nNext: run_kernel name={}", lane.name),
-            None => format!("\nNext: compile_kernel name={}", lane.name),
+            None if lane.problem.is_some() => format!("\nNext: evaluate_kernel name={name}"),
+            None if lane.is_runnable() => format!("\nNext: run_kernel name={name}"),
+            None => format!("\nNext: compile_kernel name={name}"),
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::exec::End;
 use crate::exec::worker::Series;
 use crate::language::{Code, Diagnostic, Product};
 use crate::registry::Registry;
-use crate::run::{self, Metrics, Program};
+use crate::run::{self, Metrics, Program, Status};
 use crate::task::Task;
 use crate::tools::knowledge::probe_figures::ProbeFigures;
 use crate::tools::{App, Effect, Tool};
@@ -50,17 +50,6 @@ pub struct Reply {
     output: String,
     diagnostics: Vec<Diagnostic>,
     command: Vec<String>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Status {
-    Ok,
-    #[default]
-    Failed,
-    Timeout,
-    CompileError,
-    Skipped,
 }
 
 impl Tool for RunKernel {
@@ -126,19 +115,13 @@ impl Tool for RunKernel {
             observer: None,
         };
         let run = app.programs().run(&program, &mut Series::default(), task)?;
-        let reason = run.failure();
         Ok(Reply {
-            ok: reason.is_none(),
-            status: match (run.outcome.end, &reason) {
-                (End::TimedOut, _) => Status::Timeout,
-                (_, Some(_)) => Status::Failed,
-                (_, None) => Status::Ok,
-            },
-            reason,
-            exit_code: if let End::Exited(code) = run.outcome.end {
-                Some(code)
-            } else {
-                None
+            ok: run.status() == Status::Ok,
+            status: run.status(),
+            reason: run.failure(),
+            exit_code: match run.outcome.end {
+                End::Exited(code) => Some(code),
+                _ => None,
             },
             probe: ProbeFigures::of(code.name(), &run.outcome.stdout, &run.metrics),
             output: run.outcome.output(),
@@ -151,6 +134,7 @@ impl Tool for RunKernel {
 
     fn markdown(reply: &Reply, budget: usize) -> String {
         let (name, reason) = (&reply.name, reply.reason.as_deref().unwrap_or_default());
+        let warning = markdown::sandbox_warning(&reply.sandbox_gaps);
         let (lead, next) = match reply.status {
             Status::CompileError => {
                 let failure = compile_kernel::failure(&reply.diagnostics, budget);
@@ -162,43 +146,29 @@ impl Tool for RunKernel {
             }
             Status::Timeout => (
                 format!("timeout: {name} {reason}"),
-                "raise `timeout_s`, or look for a hang".to_owned(),
+                "raise `timeout_s`, or look for a hang",
             ),
-            Status::Failed => (
-                format!("failed: {name} {reason}"),
-                "query the error's text".to_owned(),
-            ),
+            Status::Failed => (format!("failed: {name} {reason}"), "query the error's text"),
+            Status::Ok if let Some(table) = reply.probe.markdown() => {
+                let subject = name.trim_start_matches("probe_").replace('_', " ");
+                let next = format!("query \"{subject}\", for the page that explains it");
+                return format!("ok: {name}\n\n{table}{warning}\nNext: {next}");
+            }
             Status::Ok => {
-                if let Some(table) = reply.probe.markdown() {
-                    let warning = markdown::sandbox_warning(&reply.sandbox_gaps);
-                    let subject = name.trim_start_matches("probe_").replace('_', " ");
-                    return format!(
-                        "ok: {name}\n\n{table}{warning}\nNext: query \"{subject}\", for the page that explains it"
-                    );
-                }
-                let headline = ["time_us", "tflops", "gbps"].iter().filter_map(|key| {
+                let figures = ["time_us", "tflops", "gbps"].iter().filter_map(|key| {
                     Some(format!(", {key}={}", text::plain(reply.metrics.get(*key)?)))
                 });
-                (
-                    format!(
-                        "ok: {name}{} (its own figures, unchecked)",
-                        headline.collect::<String>()
-                    ),
-                    reply.after_run.to_owned(),
-                )
+                let figures = String::from_iter(figures);
+                let lead = format!("ok: {name}{figures} (its own figures, unchecked)");
+                (lead, reply.after_run)
             }
         };
         let output = text::head_and_tail(&reply.output, budget - 3 * markdown::FOOTER_BYTES);
-        let rest = if output.len() < reply.output.len() {
-            "format=json has more of the output.\n"
-        } else {
-            ""
-        };
-        let warning = markdown::sandbox_warning(&reply.sandbox_gaps);
-        format!(
-            "{lead}\n{}{rest}{warning}\nNext: {next}",
-            markdown::fence("", &output)
-        )
+        let mut out = format!("{lead}\n{}", markdown::fence("", &output));
+        if output.len() < reply.output.len() {
+            out += "format=json has more of the output.\n";
+        }
+        format!("{out}{warning}\nNext: {next}")
     }
 
     fn failed(reply: &Reply) -> bool {

@@ -1,5 +1,7 @@
 //! The arguments that say what to judge, shared by the tools that take a problem.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -7,6 +9,7 @@ use super::code::CodeArguments;
 use crate::candidate::{Candidate, Options};
 use crate::error::Result;
 use crate::history::{self, History};
+use crate::judge;
 use crate::language::Code;
 use crate::problem::{Problem, Statement, Workload};
 use crate::registry::Registry;
@@ -36,10 +39,28 @@ pub struct Subject {
     pub problem: Problem,
     pub workloads: Vec<Workload>,
     pub candidate: Candidate,
+    /// In place of the problem's own.
+    pub baseline: Option<Candidate>,
+}
+
+impl Subject {
+    pub fn request<'a>(&'a self, timeout: Duration, note: Option<&'a str>) -> judge::Request<'a> {
+        judge::Request {
+            problem: &self.problem,
+            workloads: &self.workloads,
+            candidate: &self.candidate,
+            baseline: self.baseline.as_ref(),
+            timeout,
+            note,
+        }
+    }
 }
 
 impl SubjectArguments {
-    pub fn resolve(&self, app: &App, registry: &Registry, task: &Task) -> Result<Subject> {
+    pub fn resolve(&self, baseline: Option<&str>, app: &App, task: &Task) -> Result<Subject> {
+        let registry = &Registry::load(&app.config)?;
+        let baseline = baseline.map(|given| read_baseline(given, app, registry, task));
+        let baseline = baseline.transpose()?;
         let code = self.code.resolve(None, app, registry)?;
         app.languages.of_code(&code).check_judged(code.name())?;
         let own = match &code {
@@ -55,20 +76,19 @@ impl SubjectArguments {
         Ok(Subject {
             workloads: problem.stated_workloads()?,
             problem,
+            baseline,
             candidate: app.languages.candidate(code, task)?,
         })
     }
 }
 
 /// From a lane's name, a file in the workspace or a `run_id`.
-pub fn baseline(given: &str, app: &App, registry: &Registry, task: &Task) -> Result<Candidate> {
+fn read_baseline(given: &str, app: &App, registry: &Registry, task: &Task) -> Result<Candidate> {
     let code = match registry.lane(given) {
         Ok(lane) => Code::Lane(lane, Options::default()),
         Err(_) if history::is_run_id(given) => {
-            return Ok(History::open(&app.config)?
-                .run(given)?
-                .candidate
-                .named(given));
+            let run = History::open(&app.config)?.run(given)?;
+            return Ok(run.candidate.named(given));
         }
         Err(_) if given.contains(['/', '.']) => {
             Code::Candidate(app.languages.read_workspace(given, None)?)

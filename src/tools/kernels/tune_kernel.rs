@@ -1,22 +1,15 @@
-use std::time::Duration;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::subject::{self, Subject, SubjectArguments};
+use super::evaluate_kernel::relation;
+use super::subject::SubjectArguments;
 use crate::config::Seconds;
 use crate::error::Result;
-use crate::judge::{self, Comparison};
 use crate::markdown::{self, figure};
-use crate::registry::Registry;
 use crate::task::Task;
 use crate::text::{self, word};
 use crate::tools::{App, Effect, Tool, arguments};
 use crate::tune::{self, Best, Rematch, Space, Trial, Tuning};
-
-/// Short enough that the reply comes before the call turns into a job.
-const BUDGET: Seconds = Seconds(Duration::from_secs(40));
-const LEAST_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct TuneKernel;
 
@@ -41,12 +34,6 @@ pub struct Request {
 pub struct Reply {
     #[serde(flatten)]
     tuning: Tuning,
-    problem: String,
-    /// What the trials' `speedup` is over.
-    baseline: String,
-    /// Every time is the geometric mean over these.
-    ranked_shapes: Vec<String>,
-    budget_s: f64,
     sandbox_gaps: Vec<String>,
 }
 
@@ -66,52 +53,18 @@ impl Tool for TuneKernel {
 
     fn run(app: &App, request: Request, task: &Task) -> Result<Reply> {
         let limits = &app.config.limits;
-        let budget = Seconds::or_default("budget_s", request.budget_s, BUDGET)?;
-        // One trial that hangs must not take the whole budget.
-        let share = Seconds((budget / 4).max(LEAST_TIMEOUT).min(limits.run_s.0));
+        let budget = Seconds::or_default("budget_s", request.budget_s, tune::BUDGET)?;
+        let share = tune::default_timeout(budget, limits);
         let timeout = Seconds::or_default("timeout_s", request.timeout_s, share)?;
         let note = request.note.as_deref();
         arguments::check_query("note", note.unwrap_or_default(), limits.query_bytes)?;
         arguments::check_query("space", &request.space.concat(), limits.query_bytes)?;
         let space = Space::parse(&request.space)?;
-        let registry = Registry::load(&app.config)?;
-        let baseline = request
-            .baseline
-            .map(|given| subject::baseline(&given, app, &registry, task))
-            .transpose()?;
-        let Subject {
-            problem,
-            workloads,
-            candidate,
-        } = request.subject.resolve(app, &registry, task)?;
-        // A bundled problem's earlier shapes are edge cases, which would vote for the smallest tile.
-        let unranked = match problem.is_bundled() && request.subject.shapes.is_empty() {
-            true => workloads.len() - 1,
-            false => 0,
-        };
-        let tuned = tune::Request {
-            start: judge::Request {
-                problem: &problem,
-                workloads: &workloads,
-                candidate: &candidate,
-                baseline: baseline.as_ref(),
-                timeout,
-                note,
-            },
-            space: &space,
-            unranked,
-            budget,
-        };
-        let ranked = workloads[unranked..].iter();
-        let tuning = tune::tune(&tuned, &app.judge, &app.languages, limits, task)?;
-        // Only a trial knows whether a stand-in took the baseline's place.
-        let start = tuning.trials.iter().find(|trial| trial.setting.is_start);
+        let subject = (request.subject).resolve(request.baseline.as_deref(), app, task)?;
+        let has_shapes = !request.subject.shapes.is_empty();
+        let tuned = tune::Request::new(subject.request(timeout, note), has_shapes, &space, budget);
         Ok(Reply {
-            problem: problem.name().to_owned(),
-            baseline: start.map_or(problem.baseline.code.name, |trial| trial.baseline.clone()),
-            tuning,
-            ranked_shapes: ranked.map(|workload| workload.shape.clone()).collect(),
-            budget_s: budget.as_secs_f64(),
+            tuning: tune::tune(&tuned, &app.judge, &app.languages, limits, task)?,
             sandbox_gaps: app.launcher.sandbox_gaps(),
         })
     }
@@ -119,18 +72,18 @@ impl Tool for TuneKernel {
     fn markdown(reply: &Reply, budget: usize) -> String {
         let tuning = &reply.tuning;
         let mut out = match &tuning.best {
-            Some(best) => headline(reply, best, budget / 8),
+            Some(best) => headline(tuning, best, budget / 8),
             None => "No trial passed.\n".to_owned(),
         };
         let warnings = tuning.warnings.iter().map(|w| format!("Warning: {w}.\n"));
         out += text::whole_lines(&warnings.collect::<String>(), budget / 8);
-        out += &coverage(reply, budget / 16);
+        out += &coverage(tuning, budget / 16);
         if !tuning.rematches.is_empty() {
             let lines = tuning.rematches.iter().rev().take(3).rev();
             let lines = markdown::bullets(lines.map(|found| rematch(found, tuning)));
             out += &format!("\nMeasured again, head to head:\n{lines}");
         }
-        out += &table(reply, budget.saturating_sub(out.len()));
+        out += &table(tuning, budget.saturating_sub(out.len()));
         out += &markdown::sandbox_warning(&reply.sandbox_gaps);
         out + &format!("\nEvery trial is in the history. Next: {}", next(tuning))
     }
@@ -140,9 +93,9 @@ impl Tool for TuneKernel {
     }
 }
 
-fn headline(reply: &Reply, best: &Best, budget: usize) -> String {
+fn headline(tuning: &Tuning, best: &Best, budget: usize) -> String {
     let defines = text::clip(&best.defines.join(" "), budget);
-    let place = match reply.ranked_shapes.as_slice() {
+    let place = match tuning.ranked_shapes.as_slice() {
         [shape] => format!("at {}", text::clip(shape, 200)),
         shapes => format!("as the geometric mean of {} shapes", shapes.len()),
     };
@@ -157,15 +110,14 @@ fn headline(reply: &Reply, best: &Best, budget: usize) -> String {
     }
 }
 
-fn coverage(reply: &Reply, budget: usize) -> String {
-    let tuning = &reply.tuning;
+fn coverage(tuning: &Tuning, budget: usize) -> String {
     let failures = tuning.trials.iter().filter(|trial| trial.score.is_none());
     let mut out = format!(
         "Tried {} of {} combinations in {:.0} s of {:.0}; {} failed.",
         tuning.combinations - tuning.untried,
         tuning.combinations,
         tuning.elapsed_s,
-        reply.budget_s,
+        tuning.budget_s,
         markdown::count(failures.count(), "trial"),
     );
     if tuning.untried > 0 {
@@ -187,11 +139,7 @@ fn rematch(rematch: &Rematch, tuning: &Tuning) -> String {
             false => run_id.to_owned(),
         }
     };
-    let relation = match rematch.score.comparison {
-        Comparison::Faster => "faster than",
-        Comparison::Slower => "slower than",
-        Comparison::Same => "the same as",
-    };
+    let relation = relation(rematch.score.comparison);
     let [low, high] = rematch.score.speedup_interval.map(figure);
     format!(
         "{} is {relation} {}: {}x ({low}-{high}), in {}",
@@ -203,8 +151,8 @@ fn rematch(rematch: &Rematch, tuning: &Tuning) -> String {
 }
 
 /// The start and the first failure always show, however many trials are left out.
-fn table(reply: &Reply, budget: usize) -> String {
-    let trials = &reply.tuning.trials;
+fn table(tuning: &Tuning, budget: usize) -> String {
+    let trials = &tuning.trials;
     let longest = trials.iter().map(|trial| &trial.setting.defines);
     let longest = longest
         .max_by_key(|defines| defines.len())
@@ -228,15 +176,11 @@ fn table(reply: &Reply, budget: usize) -> String {
                 (String::new(), format!("{}: {why}", word(trial.verdict)))
             }
         };
-        let mark = if trial.setting.is_start {
-            " (start)"
-        } else {
-            ""
-        };
-        let run = format!("{}{mark}", trial.run_id);
+        let mut run = trial.run_id.clone();
+        run.extend(trial.setting.is_start.then_some(" (start)"));
         markdown::row(&[run, text::clip(&values, 120), time, outcome])
     };
-    let against = format!("against {}", text::clip(&reply.baseline, 80));
+    let against = format!("against {}", text::clip(&tuning.baseline, 80));
     let columns = [
         "run",
         &text::clip(&names.join(", "), budget / 8),
@@ -286,13 +230,15 @@ mod tests {
     use super::*;
 
     fn markdown(times: impl IntoIterator<Item = f64>, budget: usize) -> String {
-        let reply = Reply {
-            tuning: tune::tests::example(times),
-            problem: "gemm_bf16".to_owned(),
+        let tuning = Tuning {
             baseline: "cuBLASLt".to_owned(),
             ranked_shapes: vec!["n=8".to_owned()],
-            budget_s: 40.0,
-            sandbox_gaps: Vec::new(),
+            ..tune::tests::example(times)
+        };
+        let sandbox_gaps = Vec::new();
+        let reply = Reply {
+            tuning,
+            sandbox_gaps,
         };
         TuneKernel::markdown(&reply, budget)
     }

@@ -58,26 +58,20 @@ impl Tool for ProfileKernel {
         let filter = KernelFilter::new(request.kernel.as_deref())?;
         let mode = request.mode.unwrap_or_default();
         let registry = Registry::load(&app.config)?;
-        let (target, offset) = (
-            request.target(mode, app, &registry, task)?,
-            request.offset.unwrap_or(0),
-        );
+        let asked = diagnose::Request {
+            target: request.target(mode, app, &registry, task)?,
+            offset: request.offset.unwrap_or(0),
+            mode,
+            filter,
+            timeout,
+        };
         let collector = Collector {
             programs: app.programs(),
             builder: &app.builder,
             judge: &app.judge,
             task,
         };
-        diagnose::diagnose(
-            diagnose::Request {
-                target,
-                mode,
-                filter,
-                offset,
-                timeout,
-            },
-            &collector,
-        )
+        diagnose::diagnose(asked, &collector)
     }
 
     fn needs_gpu(request: &Request) -> bool {
@@ -101,11 +95,8 @@ impl Request {
         registry: &'a Registry,
         task: &Task,
     ) -> Result<Target<'a>> {
-        let (arguments, args, has_shapes) = (
-            &self.subject,
-            self.args.clone(),
-            !self.subject.shapes.is_empty(),
-        );
+        let (arguments, args) = (&self.subject, self.args.clone());
+        let has_shapes = !arguments.shapes.is_empty();
         crate::run::check_args(&args)?;
         let names_problem = arguments.problem.is_some() || arguments.reference.is_some();
         if !args.is_empty() && (names_problem || self.run_id.is_some() || has_shapes) {
@@ -125,27 +116,14 @@ impl Request {
                 stored.statement.shapes.clone_from(&arguments.shapes);
             }
             let problem = app.problems().read(&stored.statement, task)?;
-            let workloads = problem.stated_workloads()?;
-            return Ok(Target::of_candidate(
-                stored.candidate,
-                problem,
-                workloads,
-                mode,
-                has_shapes,
-            ));
+            return Target::of_candidate(stored.candidate, problem, mode, has_shapes);
         }
         let code = code?;
         app.languages.of_code(&code).check_judged(code.name())?;
         let has_own = matches!(&code, Code::Lane(lane, _) if lane.problem.is_some());
         if names_problem || has_shapes || (has_own && args.is_empty()) {
-            let own = arguments.resolve(app, registry, task)?;
-            return Ok(Target::of_candidate(
-                own.candidate,
-                own.problem,
-                own.workloads,
-                mode,
-                has_shapes,
-            ));
+            let own = arguments.resolve(None, app, task)?;
+            return Target::of_candidate(own.candidate, own.problem, mode, has_shapes);
         }
         // With no card at all there is still the static analysis.
         if let Code::Lane(lane, _) = code
