@@ -49,7 +49,7 @@ fn every_bundled_problem_has_a_signature_shapes_and_a_starter() {
     client.refuses(
         "list_kernels",
         json!({"problem": "gemm_bf61"}),
-        "nearest first: gemm_bf16",
+        ": gemm_bf16, ",
     );
 }
 

@@ -38,7 +38,7 @@ fn project_with(runs: &[Value]) -> Project {
             code.to_string(),
             json!({"workloads": [run]}).to_string(),
         ];
-        let sql = "INSERT INTO runs VALUES (?, '2030-01-02T03:04:05Z', ?, ?, ?, ?, ?, ?, ?, ?, '13.0', ?, ?)";
+        let sql = "INSERT INTO runs VALUES (?, '2030-01-02T03:04:05Z', ?, ?, ?, ?, ?, ?, ?, ?, '13.0', ?, ?, NULL)";
         all.execute(sql, row).unwrap();
         if let Some(time) = run["time_us"].as_f64() {
             let row = params![id, text("shape", "n=1"), time, 100.0 / time];
@@ -76,9 +76,10 @@ fn an_empty_history_gives_a_page_that_says_so() {
 }
 
 #[test]
-fn a_history_of_format_1_has_progress_and_a_best_for_each_device() {
+fn a_history_of_format_2_has_progress_and_a_best_for_each_device() {
     let page = page(&project_with(&[]), &["--output", "new folder/page.html"]);
-    assert_eq!(sources(&page), ["slow", "fast"]);
+    let (main, helper) = ("from helper import run", "def run(x): return x + x");
+    assert_eq!(sources(&page), [main, helper, "slow", "fast"]);
     assert!(page.contains("from 20.00 to 10.00 µs, in run-2") && page.contains("run-3: incorrect"));
     assert!(!page.contains("Roofline"));
 }
