@@ -200,3 +200,8 @@ pub fn on_threads<T: Sync, R: Send>(
 pub fn join<R>(thread: std::thread::ScopedJoinHandle<'_, R>) -> R {
     (thread.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
+
+pub fn panic_message(panic: &(dyn std::any::Any + Send)) -> &str {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    (formatted.or(panic.downcast_ref::<&str>().copied())).unwrap_or("it panicked")
+}

@@ -82,7 +82,7 @@ pub(super) fn recipe(
         recipe.compiler += &used.installed(task)?.identity;
     }
     match starts_compiler {
-        true => language.finish(&mut recipe, options, task)?,
+        true => language.add_options(&mut recipe, options, task)?,
         false => options.apply(&mut recipe.command.words),
     }
     Ok(recipe)

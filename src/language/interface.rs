@@ -27,7 +27,8 @@ pub struct About {
     pub tool: &'static str,
     /// A build is then its files, which a process of its own loads. Otherwise it is one binary.
     pub is_interpreted: bool,
-    /// A word in code that runs a compiler as it is loaded, which is then done before a card is held.
+    /// Code that holds this word runs a compiler when it is loaded. It is loaded once before a card
+    /// is held, so that the compile keeps nobody waiting.
     pub prebuild_sign: Option<&'static str>,
     /// Why the judge, the tuner and the profilers refuse it, if they do. It follows the code's name.
     pub not_judged: Option<&'static str>,
@@ -73,8 +74,9 @@ pub trait Language: Send + Sync {
         Ok(String::new())
     }
 
-    /// Adds the options to a recipe whose command starts this language's tool.
-    fn finish(&self, _recipe: &mut Recipe, _options: &Options, _task: &Task) -> Result<()> {
+    /// Adds the caller's options to a recipe whose command starts this language's tool.
+    fn add_options(&self, recipe: &mut Recipe, options: &Options, _task: &Task) -> Result<()> {
+        options.apply(&mut recipe.command.words);
         Ok(())
     }
 
@@ -104,8 +106,8 @@ pub trait Language: Send + Sync {
         Ok(None)
     }
 
-    /// For an interpreted language: the interpreter's arguments that start the judge's loader, which
-    /// is then given the file to hold in place while it compiles.
+    /// For an interpreted language: the interpreter's arguments that start the judge's loader, whose
+    /// last argument names a file. The time-out is paused while the loader keeps that file in existence.
     fn loader_arguments(&self) -> &'static [&'static str] {
         &[]
     }

@@ -40,6 +40,7 @@ pub struct Problem {
     /// Empty for a bundled problem. For any other, a digest of what it computes, so that two
     /// problems of one name never share a "best".
     pub version: String,
+    pub is_bundled: bool,
     pub reference: Candidate,
     pub baseline: Baseline,
     /// The baseline for a machine on which the first cannot run.
@@ -62,10 +63,6 @@ pub struct Baseline {
 impl Problem {
     pub fn name(&self) -> &str {
         &self.definition.name
-    }
-
-    pub fn is_bundled(&self) -> bool {
-        self.version.is_empty()
     }
 
     pub fn is_its_own_baseline(&self) -> bool {

@@ -52,11 +52,8 @@ pub fn call(
 }
 
 fn guard(app: &App, format: Format, work: impl FnOnce() -> Result<Answer>) -> Answer {
-    let result = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let message = (panic.downcast_ref::<String>().map(String::as_str))
-            .or_else(|| panic.downcast_ref::<&str>().copied());
-        Err(Error::internal(message.unwrap_or("a tool panicked")))
-    });
+    let result = catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|panic| Err(Error::internal(crate::task::panic_message(&*panic))));
     let mut answer = result.unwrap_or_else(|error| Answer::of_error(&error, format));
 
     if answer.json.is_some() {

@@ -87,7 +87,7 @@ impl<'a> Request<'a> {
         budget: Duration,
     ) -> Self {
         // A bundled problem's earlier shapes are edge cases, at which the smallest tile would win.
-        let unranked = match start.problem.is_bundled() && !has_shapes {
+        let unranked = match start.problem.is_bundled && !has_shapes {
             true => start.workloads.len() - 1,
             false => 0,
         };

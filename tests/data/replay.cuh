@@ -37,6 +37,12 @@ class Replay {
     if (!replay_) {
       // A lane may allocate in its first call at a shape, so frameworks warm up as this does.
       lane(arguments..., stream_);
+      // That call has changed any tensor that is in place, and filled the outputs.
+      for (const Tensor& tensor : tensors_) {
+        if (!tensor.output) continue;
+        require(cudaMemcpyAsync(tensor.buffer, tensor.output, tensor.bytes, cudaMemcpyDefault,
+                                stream_));
+      }
       cudaGraph_t graph;
       require(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal));
       lane(arguments..., stream_);

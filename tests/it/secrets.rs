@@ -264,3 +264,32 @@ fn the_home_is_never_the_workspace_by_default() {
         assert!(said.contains("there is no workspace"), "{said}");
     }
 }
+
+#[test]
+#[ignore = "needs nvcc and Landlock"]
+fn a_reference_cannot_have_the_candidate_written_through_a_symlink() {
+    need(&["nvcc", "sandbox"]);
+    let project = Project::new().with_cpu_card();
+    let outside = project.write("../outside", "untouched");
+    let run = "extern \"C\" void run(const float* x, float* y, int64_t n, cudaStream_t) { for (int i = 0; i < n; ++i) y[i] = -x[i]; }";
+    // It runs as the reference is loaded, which is during the candidate's compile.
+    let plant = format!(
+        "static int planted = [] {{ std::string place = getenv(\"WARPSMITH_ALGORITHM_CACHE\"); \
+         return symlink({outside:?}, (place.substr(0, place.rfind('/')) + \"/candidate.part\").c_str()); }}();"
+    );
+    let includes = "#include <cstdint>\n#include <string>\n#include <unistd.h>";
+    let tensor = json!({"shape": ["n"], "dtype": "float32"});
+    let problem = json!({"name": "negate", "axes": {"n": {"type": "var"}}, "inputs": {"x": tensor},
+        "outputs": {"y": tensor}, "reference": format!("{includes}\n{plant}\n{run}")});
+    let mut client = project.serve();
+    // In the second call the reference is cached, and the regex keeps the compiler busy.
+    for more in ["", "#include <regex>\nstd::regex slow(\"a\");"] {
+        let source = format!("#include <cstdint>\n{more}\n{run}");
+        let reply = client.json(
+            "evaluate_kernel",
+            json!({"problem": problem, "source": source, "shapes": ["8"]}),
+        );
+        assert_eq!(reply["verdict"], "passed", "{reply}");
+        assert_eq!(std::fs::read(&outside).unwrap(), b"untouched");
+    }
+}

@@ -2,8 +2,7 @@
 //
 // A call is {"call":[FUNCTION,ARGUMENT,...]}. An argument is a 64-bit word, or a list of words that
 // is passed by address. The answer is {"status":N,"buffers":[LIST,...],"text":"..."}, with each
-// list as the function left it. Calls are answered here, where no interpreted candidate can change
-// them.
+// list as the function left it. Calls are answered here, so patching Python cannot change them.
 #pragma once
 
 #include <sys/socket.h>

@@ -117,7 +117,7 @@ class Loader:
 
     def _load(self, role: str, spec: Json) -> Side:
         """A problem that is only code is loaded anew for each workload, with its sizes."""
-        sized = spec["is_reference"] and spec["has_sizes"]
+        sized = spec["is_reference"] and spec["axes_are_constants"]
         if sized or role not in self._sides:
             program = Program(spec, self._workload.axes if sized else None)
             self._sides[role] = (Reference if role == "reference" else Side)(program)

@@ -17,7 +17,7 @@ from .switches import Switches
 
 
 class Program:
-    """`spec` is a `Program` of src/judge/protocol/order.rs. `sizes` replace the file's own."""
+    """`spec` is a `Script` of src/judge/protocol/order.rs. `sizes` replace the file's own."""
 
     def __init__(self, spec: Json, sizes: dict[str, int] | None = None) -> None:
         self.spec = spec

@@ -27,9 +27,10 @@ class Operand:
 
     @classmethod
     def of(cls, found: Json) -> "Operand":
-        own = {field.name: found[field.name] for field in fields(cls)}
-        dims = None if found["is_scalar"] else found["dims"]
-        return cls(**(own | {"dtype": getattr(torch, found["dtype"]), "dims": dims}))
+        own: Json = {field.name: found[field.name] for field in fields(cls)}
+        own["dtype"] = getattr(torch, found["dtype"])
+        own["dims"] = None if found["is_scalar"] else found["dims"]
+        return cls(**own)
 
     def tensor_at(self, address: int) -> torch.Tensor:
         return device.tensor_at(address, self.dtype, self.dims or [], self.strides)

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::integers::Integers;
 use super::interface::{Calls, Check};
 use crate::judge::loader::{Distribution, Library};
-use crate::judge::protocol::{Cause, Outcome, Step};
+use crate::judge::protocol::{Answered, Cause, Step};
 use crate::judge::trial::{Data, Leeway, Symptoms};
 use crate::problem::{Fill, Operand};
 
@@ -65,7 +65,7 @@ impl Data for Planted {
         }
     }
 
-    fn alter(&self, input: &Operand, library: &Library) -> Outcome<()> {
+    fn alter(&self, input: &Operand, library: &Library) -> Answered<()> {
         let (columns, value) = (
             edge_columns(input.row_length()),
             within(input.fill, self.value),

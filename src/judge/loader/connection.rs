@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use crate::judge::protocol::{Complaint, Fault, Outcome, Phase, Request};
+use crate::judge::protocol::{Answered, Complaint, Fault, LoaderRequest, Phase};
 
 pub struct Connection(RefCell<BufReader<UnixStream>>);
 
@@ -21,7 +21,7 @@ impl Connection {
         Self(RefCell::new(BufReader::new(socket)))
     }
 
-    pub fn ask<T: DeserializeOwned>(&self, request: &Request) -> Outcome<T> {
+    pub fn ask<T: DeserializeOwned>(&self, request: &LoaderRequest) -> Answered<T> {
         let mut line =
             serde_json::to_vec(request).map_err(|error| Fault::Machine(error.to_string()))?;
         line.push(b'\n');
@@ -47,7 +47,7 @@ impl Connection {
     }
 
     /// For a request whose answer holds nothing.
-    pub fn tell(&self, request: &Request) -> Outcome<()> {
+    pub fn tell(&self, request: &LoaderRequest) -> Answered<()> {
         self.ask::<IgnoredAny>(request).map(drop)
     }
 }

@@ -8,7 +8,8 @@ use super::connection::Connection;
 use crate::hardware::format_uuid;
 use crate::judge::protocol::Argument::{self, Buffer, Word};
 use crate::judge::protocol::{
-    Called, Card, Cause, Complaint, Debrief, Fault, Loaded, Outcome, Part, Phase, Request, Role,
+    Answered, Called, Card, Cause, Complaint, Debrief, Fault, Loaded, LoaderRequest, Part, Phase,
+    Role,
 };
 use crate::language::{LAUNCH_SYMBOL, demangle};
 use crate::problem::{Operand, Workload};
@@ -135,7 +136,7 @@ enum Function {
 
 impl Library {
     /// Makes the context. Returns its card, and whether CUPTI will time the calls.
-    pub fn open(&self, cupti: Option<&Path>) -> Outcome<(Card, bool)> {
+    pub fn open(&self, cupti: Option<&Path>) -> Answered<(Card, bool)> {
         let cupti = cupti.map_or(Word(0), |path| string(path.as_os_str().as_encoded_bytes()));
         let (uses_cupti, said) = self.ask::<u64>(Function::Open, [cupti])?;
         let (uuid, name) = said.split_once(' ').unwrap_or_default();
@@ -148,17 +149,17 @@ impl Library {
     }
 
     /// The share of the card's memory that is free.
-    pub fn free_share(&self) -> Outcome<f64> {
+    pub fn free_share(&self) -> Answered<f64> {
         let ([free, total], _) = self.ask::<[u64; 2]>(Function::FreeMemory, [])?;
         Ok(free as f64 / total as f64)
     }
 
     /// For the present workload.
-    pub fn load(&self, part: &Part) -> Outcome<Launch> {
-        let Part::Program(spec) = part else {
+    pub fn load(&self, part: &Part) -> Answered<Launch> {
+        let Part::Script(spec) = part else {
             return self.load_symbol(part.path(), LAUNCH_SYMBOL);
         };
-        let loaded: Loaded = self.loader.ask(&Request::Load {
+        let loaded: Loaded = self.loader.ask(&LoaderRequest::Load {
             role: &spec.role,
             spec,
         })?;
@@ -168,7 +169,7 @@ impl Library {
         })
     }
 
-    pub fn load_symbol(&self, library: &Path, symbol: &str) -> Outcome<Launch> {
+    pub fn load_symbol(&self, library: &Path, symbol: &str) -> Answered<Launch> {
         let names = [library.as_os_str().as_encoded_bytes(), symbol.as_bytes()];
         let (address, _) = self.ask(Function::Load, names.map(string))?;
         Ok(Launch {
@@ -177,7 +178,7 @@ impl Library {
         })
     }
 
-    pub fn allocate(&self, workload: &Workload) -> Outcome<()> {
+    pub fn allocate(&self, workload: &Workload) -> Answered<()> {
         let layout = |tensor: &Operand| Layout {
             dtype: tensor.dtype as i32,
             role: i32::from(tensor.is_written) + i32::from(tensor.is_written && tensor.is_input),
@@ -192,7 +193,7 @@ impl Library {
     }
 
     /// With values that nobody can predict.
-    pub fn fill(&self, tensor: &Operand, distribution: Distribution) -> Outcome<()> {
+    pub fn fill(&self, tensor: &Operand, distribution: Distribution) -> Answered<()> {
         let (kind, a, b) = match distribution {
             Distribution::Normal { mean, deviation } => (0, mean, deviation),
             Distribution::Uniform { low, high } => (1, low, high),
@@ -218,7 +219,7 @@ impl Library {
         columns: &[i64],
         rotation: u64,
         value: f64,
-    ) -> Outcome<()> {
+    ) -> Answered<()> {
         let (place, list, count) = (number(tensor.place), buffer(columns), number(columns.len()));
         self.tell(
             Function::Plant,
@@ -234,7 +235,7 @@ impl Library {
     }
 
     /// Calls a reference's `prepare`, with a seed that nobody can predict.
-    pub fn prepare(&self, launch: Launch, scalars: &[u64], variant: u32) -> Outcome<()> {
+    pub fn prepare(&self, launch: Launch, scalars: &[u64], variant: u32) -> Answered<()> {
         let scalars = [scalars, &[secret()?, variant.into()]].concat();
         self.tell(Function::Prepare, [Word(launch.address), buffer(&scalars)])
     }
@@ -246,7 +247,7 @@ impl Library {
         scalars: &[u64],
         side: usize,
         poison: u8,
-    ) -> Outcome<(CallResult, Vec<String>)> {
+    ) -> Answered<(CallResult, Vec<String>)> {
         let (placement, poison) = (Word(secret()?), Word(poison.into()));
         let arguments = [
             Word(launch.address),
@@ -260,18 +261,18 @@ impl Library {
         Ok((result, symbols.map(str::to_owned).collect()))
     }
 
-    pub fn observe(&self, launch: Launch, scalars: &[u64], marked: bool) -> Outcome<()> {
+    pub fn observe(&self, launch: Launch, scalars: &[u64], marked: bool) -> Answered<()> {
         self.tell(
             Function::Observe,
             [Word(launch.address), buffer(scalars), Word(marked.into())],
         )
     }
 
-    pub fn reference(&self, launch: Launch, scalars: &[u64]) -> Outcome<()> {
+    pub fn reference(&self, launch: Launch, scalars: &[u64]) -> Answered<()> {
         self.tell(Function::Reference, [Word(launch.address), buffer(scalars)])
     }
 
-    pub fn summarize(&self, tensor: &Operand) -> Outcome<Summary> {
+    pub fn summarize_expected(&self, tensor: &Operand) -> Answered<Summary> {
         Ok(self.ask(Function::Summarize, [number(tensor.place)])?.0)
     }
 
@@ -281,7 +282,7 @@ impl Library {
         tensor: &Operand,
         source: Option<usize>,
         constant: f64,
-    ) -> Outcome<()> {
+    ) -> Answered<()> {
         let source = source.map_or(Word(-1i64 as u64), number);
         self.tell(
             Function::FakeOutput,
@@ -289,7 +290,7 @@ impl Library {
         )
     }
 
-    pub fn compare(&self, tensor: &Operand, tolerance: &Tolerance) -> Outcome<Comparison> {
+    pub fn compare(&self, tensor: &Operand, tolerance: &Tolerance) -> Answered<Comparison> {
         Ok(self
             .ask(
                 Function::Compare,
@@ -304,14 +305,14 @@ impl Library {
         &self,
         role: Role,
         launch: Launch,
-        called: Outcome<T>,
-    ) -> Outcome<(T, Debrief)> {
+        called: Answered<T>,
+    ) -> Answered<(T, Debrief)> {
         let cause = match &called {
             Ok(_) if launch.is_interpreted => None,
             Err(Fault::Code(complaint)) if launch.is_interpreted => complaint.cause,
             _ => return Ok((called?, Debrief::default())),
         };
-        match self.loader.ask(&Request::Debrief { role }) {
+        match self.loader.ask(&LoaderRequest::Debrief { role }) {
             Err(Fault::Code(own)) => Err(Fault::Code(Complaint {
                 cause: own.cause.or(cause),
                 ..own
@@ -324,7 +325,7 @@ impl Library {
         &self,
         function: Function,
         arguments: impl IntoIterator<Item = Argument>,
-    ) -> Outcome<()> {
+    ) -> Answered<()> {
         self.ask::<u64>(function, arguments).map(drop)
     }
 
@@ -333,7 +334,7 @@ impl Library {
         &self,
         function: Function,
         arguments: impl IntoIterator<Item = Argument>,
-    ) -> Outcome<(T, String)> {
+    ) -> Answered<(T, String)> {
         let all = [Word(function as u64)]
             .into_iter()
             .chain(arguments)
@@ -342,7 +343,7 @@ impl Library {
             status,
             mut buffers,
             text,
-        } = self.loader.ask(&Request::Call(all.collect()))?;
+        } = self.loader.ask(&LoaderRequest::Call(all.collect()))?;
         let failed = |cause| Complaint::fault(Phase::Runtime, text.clone(), cause);
         let written = buffers.pop().unwrap_or_default();
         match (
@@ -384,6 +385,6 @@ fn number(value: usize) -> Argument {
     Word(value as u64)
 }
 
-fn secret() -> Outcome<u64> {
+fn secret() -> Answered<u64> {
     getrandom::u64().map_err(|error| Fault::Machine(format!("no random numbers: {error}")))
 }

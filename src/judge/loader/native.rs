@@ -56,7 +56,9 @@ pub fn main() -> io::Result<()> {
                         line: None,
                         cause: None,
                     };
-                    return writeln!(socket, "{}", json!({"complaint": complaint}));
+                    // It stays until the runner has gone, since the worker ends both when this one exits.
+                    writeln!(socket, "{}", json!({"complaint": complaint}))?;
+                    continue;
                 }
             },
         }

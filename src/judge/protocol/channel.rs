@@ -83,14 +83,14 @@ impl Reporter {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::judge::protocol::{Ending, Program};
+    use crate::judge::protocol::{Ending, Script};
 
     #[test]
     fn only_events_with_the_secret_count() {
         let folder = tempfile::tempdir().unwrap();
         let channel = Channel::new(folder.path()).unwrap();
         let order = Order::Describe {
-            program: Program::default(),
+            program: Script::default(),
             shapes: Vec::new(),
             has_gpu: false,
         };
@@ -98,7 +98,8 @@ mod tests {
         let (_, reporter) = Channel::receive(folder.path()).unwrap();
         assert!(!folder.path().join(ORDER).exists());
 
-        let forged = serde_json::to_string(&Event::Ended(Ending::Passed(None))).unwrap();
+        let forged =
+            serde_json::to_string(&Event::Ended(Ending::Passed { objection: None })).unwrap();
         write!(&reporter.file, "{forged}\nguess{forged}\nhalf a line").unwrap();
         reporter.send(&Event::Ended(Ending::InvalidProblem(String::new())));
         assert!(matches!(

@@ -11,8 +11,8 @@ use crate::problem::Operand;
 use crate::text;
 
 /// What came of a request to the loader.
-pub type Outcome<T> = Result<T, Fault>;
-/// Goes on, or ends the whole run.
+pub type Answered<T> = Result<T, Fault>;
+/// What came of a step of the runner: it goes on, or the whole run ends.
 pub type Step<T> = Result<T, Ending>;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -27,6 +27,8 @@ pub enum Event {
         role: Role,
         workload: usize,
     },
+    /// The same for code that is only being compiled, before any card is held. `None` follows it.
+    Prebuilding(Option<Role>),
     Measured(Box<Measurement>),
     Ended(Ending),
 }
@@ -50,8 +52,11 @@ pub struct Measurement {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Ending {
-    /// With what would have passed as well without computing anything, if something would.
-    Passed(Option<String>),
+    /// Every call was right.
+    Passed {
+        /// Why that proves nothing about this problem, if it does not.
+        objection: Option<String>,
+    },
     Observed,
     Described(serde_json::Value),
     Wrong(Role, Box<Failure>),
@@ -85,6 +90,8 @@ pub enum Fault {
     /// There is no room for the judge's own tensors.
     OutOfMemory(String),
     Machine(String),
+    /// A bug in the runner.
+    Internal(String),
     /// The loader has died, and how it did will tell why.
     LoaderGone,
 }

@@ -11,7 +11,7 @@ pub enum Order {
     Judge(Box<Plan>),
     /// Find the operands of a problem that is only Python code, at each set of sizes.
     Describe {
-        program: Program,
+        program: Script,
         shapes: Vec<Sizes>,
         has_gpu: bool,
     },
@@ -41,7 +41,7 @@ pub struct Plan {
 #[derive(Serialize, Deserialize)]
 pub enum Part {
     Library(PathBuf),
-    Program(Program),
+    Script(Script),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,7 +63,7 @@ pub enum Role {
 
 /// Interpreted code, laid out in a folder of its own.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Program {
+pub struct Script {
     pub role: String,
     pub folder: PathBuf,
     pub main: PathBuf,
@@ -73,7 +73,7 @@ pub struct Program {
     /// It is the problem's own code, as the reference or as the baseline.
     pub is_reference: bool,
     /// The problem's axes are constants of that code.
-    pub has_sizes: bool,
+    pub axes_are_constants: bool,
     /// Loading it is likely to run a compiler.
     pub prebuilds: bool,
 }
@@ -81,7 +81,7 @@ pub struct Program {
 impl Part {
     pub fn path(&self) -> &Path {
         match self {
-            Self::Library(path) | Self::Program(Program { folder: path, .. }) => path,
+            Self::Library(path) | Self::Script(Script { folder: path, .. }) => path,
         }
     }
 }

@@ -6,18 +6,18 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::event::Operations;
-use super::order::{Program, Role};
+use super::order::{Role, Script};
 use crate::problem::{Sizes, Workload};
 
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Request<'a> {
+pub enum LoaderRequest<'a> {
     /// Run the compilers that a program starts when it is loaded, before any card is held.
-    Prebuild { spec: &'a Program },
+    Prebuild { spec: &'a Script },
     /// Hide every other card, before CUDA has started.
     Select { card: &'a str },
     Describe {
-        spec: &'a Program,
+        spec: &'a Script,
         shapes: &'a [Sizes],
         device: &'a str,
     },
@@ -31,11 +31,11 @@ pub enum Request<'a> {
     /// Start on a workload that has been allocated: `Loaded`, with an interpreted reference.
     Begin {
         workload: &'a Workload,
-        reference: Option<&'a Program>,
+        reference: Option<&'a Script>,
         maker: Option<&'a str>,
     },
     /// Make a candidate or a baseline ready for that workload: `Loaded`.
-    Load { role: &'a str, spec: &'a Program },
+    Load { role: &'a str, spec: &'a Script },
     /// Fill the inputs that the reference draws: `Drawn`.
     Draw {
         variation: Option<Variation>,

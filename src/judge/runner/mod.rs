@@ -3,6 +3,7 @@
 
 mod trials;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::time::Duration;
 
@@ -10,8 +11,8 @@ use self::trials::Trials;
 use super::checks;
 use super::loader::{Connection, Launch, Library};
 use super::protocol::{
-    Channel, Ending, Event, Fault, Loaded, Order, Outcome, Part, Phase, Plan, Program, Purpose,
-    Reporter, Request, Role, STARTED, Step,
+    Answered, Channel, Ending, Event, Fault, Loaded, LoaderRequest, Order, Part, Phase, Plan,
+    Purpose, Reporter, Role, STARTED, Script, Step,
 };
 use super::trial::{Expected, Inputs, Random, Stage};
 use crate::error::{IoContext, Result};
@@ -40,7 +41,7 @@ pub fn main(folder: &Path) -> Result<()> {
         reporter,
         folder,
     };
-    let ending = match &order {
+    let carry_out = || match &order {
         Order::Judge(plan) => runner.judge(plan),
         Order::Describe {
             program,
@@ -48,6 +49,10 @@ pub fn main(folder: &Path) -> Result<()> {
             has_gpu,
         } => runner.describe(program, shapes, *has_gpu),
     };
+    // Otherwise the loader would just exit, and whichever code had run last would be blamed.
+    let ending = catch_unwind(AssertUnwindSafe(carry_out)).unwrap_or_else(|panic| {
+        Err(Fault::Internal(task::panic_message(&*panic).to_owned()).into())
+    });
     match ending.unwrap_or_else(|stopped| stopped) {
         Ending::Fault(Fault::LoaderGone) => {}
         ending => runner.reporter.send(&Event::Ended(ending)),
@@ -90,18 +95,18 @@ impl Runner<'_> {
             self.reporter.send(&Event::Measured(Box::new(measured)));
         }
         Ok(match plan.purpose {
-            Purpose::Verdict => Ending::Passed(
-                checks
+            Purpose::Verdict => Ending::Passed {
+                objection: checks
                     .iter()
                     .find_map(|own| own.objection(&plan.workloads[0])),
-            ),
+            },
             Purpose::Observation { .. } => Ending::Observed,
         })
     }
 
-    fn describe(&self, spec: &Program, shapes: &[Sizes], has_gpu: bool) -> Step<Ending> {
+    fn describe(&self, spec: &Script, shapes: &[Sizes], has_gpu: bool) -> Step<Ending> {
         let on = |device| {
-            self.library.loader.ask(&Request::Describe {
+            self.library.loader.ask(&LoaderRequest::Describe {
                 spec,
                 shapes,
                 device,
@@ -119,22 +124,23 @@ impl Runner<'_> {
     }
 
     /// Takes a card, and has the loader make its context there.
-    fn open(&self, plan: &Plan) -> Outcome<Option<Monitor>> {
+    fn open(&self, plan: &Plan) -> Answered<Option<Monitor>> {
         let loader = &self.library.loader;
         for (role, part) in [
             (Role::Baseline, &plan.baseline),
             (Role::Candidate, &plan.candidate),
         ] {
-            if let Part::Program(spec) = part
+            if let Part::Script(spec) = part
                 && spec.prebuilds
             {
-                self.reporter.send(&Event::Entering { role, workload: 0 });
-                loader.tell(&Request::Prebuild { spec })?;
+                self.reporter.send(&Event::Prebuilding(Some(role)));
+                loader.tell(&LoaderRequest::Prebuild { spec })?;
+                self.reporter.send(&Event::Prebuilding(None));
             }
         }
         self.take_card()?;
         let preload = [&plan.reference, &plan.baseline].map(Part::path).into();
-        match loader.tell(&Request::Serve {
+        match loader.tell(&LoaderRequest::Serve {
             library: &plan.library,
             preload,
         }) {
@@ -159,14 +165,17 @@ impl Runner<'_> {
         Ok(monitor)
     }
 
-    fn take_card(&self) -> Outcome<()> {
+    fn take_card(&self) -> Answered<()> {
         match self.companion.take_lease().map_err(|_| Fault::LoaderGone)? {
-            Some(card) => self.library.loader.tell(&Request::Select { card: &card }),
+            Some(card) => self
+                .library
+                .loader
+                .tell(&LoaderRequest::Select { card: &card }),
             None => Ok(()),
         }
     }
 
-    fn load_candidate(&self, stage: Stage) -> Outcome<Launch> {
+    fn load_candidate(&self, stage: Stage) -> Answered<Launch> {
         // The worker ends this wait if the compile fails, or someone else wants the card.
         while !stage.plan.candidate.path().exists() {
             std::thread::sleep(Duration::from_millis(2));
@@ -180,16 +189,16 @@ impl Runner<'_> {
 }
 
 /// Allocates a workload, and returns its reference.
-fn begin(stage: Stage) -> Outcome<Launch> {
+fn begin(stage: Stage) -> Answered<Launch> {
     let (library, plan, workload) = (stage.library, stage.plan, stage.workload());
     stage.enter(Role::Reference);
     library.allocate(workload)?;
     let reference = match &plan.reference {
-        Part::Program(program) => Some(program),
+        Part::Script(program) => Some(program),
         Part::Library(_) => None,
     };
     let maker = plan.input_maker.as_deref();
-    let Loaded { launch } = library.loader.ask(&Request::Begin {
+    let Loaded { launch } = library.loader.ask(&LoaderRequest::Begin {
         workload,
         reference,
         maker,

@@ -46,7 +46,7 @@ impl Calls for Trials<'_> {
     }
 
     fn varied_input(&self) -> Option<&Operand> {
-        first_varied(self.expected.stage.workload()).filter(|_| !self.expected.minds_ties())
+        first_varied(self.expected.stage.workload()).filter(|_| !self.expected.has_chosen_indices())
     }
 }
 
@@ -74,7 +74,7 @@ impl<'a> Trials<'a> {
         for &role in roles {
             let (result, tuned) = self.call(data, role)?;
             times.push(result.time_us.max(LEAST_TIME_US));
-            // The reference runs only now, so that its answer is nowhere in memory to be found.
+            // The reference runs only now, so that a side which is called first cannot find its answer.
             if times.len() == 1 {
                 self.expected.compute(data)?;
                 stage.enter(role);

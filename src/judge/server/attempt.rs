@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::exec::worker::Assignment;
 use crate::exec::{End, Launcher, Observer, Outcome};
 use crate::hardware::Gpu;
-use crate::judge::protocol::{ALGORITHMS, Event, Order, Part, Plan, Program, Purpose, Role};
+use crate::judge::protocol::{ALGORITHMS, Event, Order, Part, Plan, Purpose, Role, Script};
 use crate::language::{Language, Languages, Product, Signature};
 use crate::problem::{Baseline, Origin, Workload};
 use crate::task::{self, Task};
@@ -47,7 +47,7 @@ pub struct Concluded {
 impl Attempt<'_> {
     pub fn carry_out(&self, task: &Task) -> Result<Concluded> {
         let (request, started) = (&self.request, Instant::now());
-        let (cuda, loader): (&dyn Language, _) = (&*self.languages.cuda, self.loader());
+        let (cuda, loader): (&dyn Language, _) = (&*self.languages.cuda, self.loader_language());
         let mut versions = cuda.installed(task)?.version;
         if loader.about().is_interpreted {
             versions += &format!(", {}", loader.installed(task)?.version);
@@ -104,19 +104,20 @@ impl Attempt<'_> {
         let (request, problem, config) =
             (&self.request, self.request.problem, &self.launcher.config);
         let needs = Needs {
-            language: self.loader(),
+            language: self.loader_language(),
             observer: self.observer,
             reads_workspace: self.opens_files(),
             may_queue: true,
         };
         // A process that starts during the compile makes way for anyone who is ready, and is then
-        // started again. That would waste an interpreter, and a scheduler's card is never idle for free.
+        // started again. An interpreter is too slow to start for that, and a scheduler's job
+        // would hold its card all through the compile.
         let starts_early =
             !needs.language.about().is_interpreted && !self.launcher.executor.has_queue();
         let mut early = starts_early
             .then(|| self.processes.take(needs, task))
             .transpose()?;
-        self.processes.expect(needs, task)?;
+        self.processes.start_ahead(needs, task)?;
 
         let root = embedded::unpack_kernels(&config.cache)?;
         let library = self.languages.read_file(
@@ -212,7 +213,7 @@ impl Attempt<'_> {
         let work = Assignment {
             label: format!("judging {}", text::clip(&request.candidate.name, 80)),
             // An interpreter compiles as it goes.
-            preparation: match self.loader().about().is_interpreted {
+            preparation: match self.loader_language().about().is_interpreted {
                 true => limits.compile_s.0,
                 false => limits.run_s.0.max(request.timeout),
             },
@@ -236,10 +237,10 @@ impl Attempt<'_> {
         let library = |name: &str| -> PathBuf { process.folder.join(format!("{name}.so")) };
         let part = |role, code| match self.if_interpreted(code) {
             None => Part::Library(library(&text::word(role))),
-            Some(code) => Part::Program(Program {
+            Some(code) => Part::Script(Script {
                 is_reference: role == Role::Reference
                     || (role == Role::Baseline && is_own_baseline),
-                has_sizes: problem.is_only_code,
+                axes_are_constants: problem.is_only_code,
                 prebuilds: (self.languages.of(code).about().prebuild_sign)
                     .is_some_and(|sign| code.files.values().any(|text| text.contains(sign))),
                 ..process.program(role, code)
@@ -300,8 +301,8 @@ impl Attempt<'_> {
 
     fn parts(&self) -> [&Candidate; 3] {
         [
-            self.request.candidate,
             &self.request.problem.reference,
+            self.request.candidate,
             self.baseline(),
         ]
     }
@@ -315,7 +316,8 @@ impl Attempt<'_> {
     }
 
     /// The language whose loader can load every part, and read any file of data.
-    fn loader(&self) -> &dyn Language {
+    fn loader_language(&self) -> &dyn Language {
+        // Only its own loader can give a reference its inputs and measure its error, so it comes first.
         match self
             .parts()
             .into_iter()

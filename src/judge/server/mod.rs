@@ -244,7 +244,7 @@ fn record<'a>(
 ) -> Result<NewRun<'a>> {
     let mut statement = request.problem.statement.clone();
     // A ranking picks shapes without stating them.
-    if request.problem.is_bundled() {
+    if request.problem.is_bundled {
         statement.shapes = request
             .workloads
             .iter()

@@ -10,7 +10,7 @@ use crate::error::{IoContext, Result};
 use crate::exec::sandbox::Policy;
 use crate::exec::worker::{self, Assignment, Worker};
 use crate::exec::{Launcher, Observer, Outcome, Standby, programs};
-use crate::judge::protocol::{ALGORITHMS, Channel, Event, Order, Program, Role, STARTED};
+use crate::judge::protocol::{ALGORITHMS, Channel, Event, Order, Role, STARTED, Script};
 use crate::language::Language;
 use crate::task::Task;
 use crate::text;
@@ -48,7 +48,7 @@ impl Process {
                 language.installed(task)?.program,
                 language.loader_arguments(),
             ),
-            // To a profiler, the usual link would name the profiler itself.
+            // A profiler starts the program, and for it /proc/self/exe is the profiler.
             (false, Some(_)) => (launcher.executor.program()?, &["load"][..]),
             (false, None) => (programs::own_program(), &["load"][..]),
         };
@@ -103,8 +103,8 @@ impl Process {
     }
 
     /// Interpreted code, as it will lie here.
-    pub fn program(&self, role: Role, code: &Candidate) -> Program {
-        Program {
+    pub fn program(&self, role: Role, code: &Candidate) -> Script {
+        Script {
             role: text::word(role),
             folder: self.folder.join(text::word(role)),
             main: code.entry.file.clone(),
@@ -112,18 +112,21 @@ impl Process {
             entry: code.entry.function.clone(),
             returns: code.entry.returns,
             is_reference: role == Role::Reference,
-            ..Program::default()
+            ..Script::default()
         }
     }
 }
 
-/// Makes `target` appear whole: a library, or a folder with the files of interpreted code.
+/// Makes `target` appear whole in a process's folder: a library, or a folder of interpreted code.
 pub fn deliver(build: &Build, interpreted: Option<&Candidate>, target: &Path) -> Result<()> {
     let copy = |from: &Path, to: &Path| {
         let made = fs::create_dir_all(to.parent().unwrap_or(to));
         made.and_then(|()| fs::copy(from, to)).map(drop).at(to)
     };
-    let staged = target.with_extension("part");
+    // Code may already be running, and could put a symlink at any name in its own folder. So the copy
+    // is made in the folder above, which it cannot write, and a rename follows no symlink.
+    let above = target.ancestors().nth(2).unwrap_or(target);
+    let staged = above.join(target.file_name().unwrap_or_default());
     match interpreted {
         None => copy(&build.product(), &staged)?,
         Some(code) => (code.files.keys().filter(|name| name.is_relative()))

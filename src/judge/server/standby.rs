@@ -29,7 +29,7 @@ pub struct Processes {
     wanted: usize,
     /// The oldest first, which is the likeliest to be ready.
     waiting: Mutex<VecDeque<Waiting>>,
-    read_workspace: AtomicBool,
+    has_needed_workspace: AtomicBool,
 }
 
 struct Waiting {
@@ -56,7 +56,7 @@ impl Processes {
             python,
             wanted,
             waiting: Mutex::default(),
-            read_workspace: AtomicBool::new(false),
+            has_needed_workspace: AtomicBool::new(false),
         }
     }
 
@@ -78,8 +78,8 @@ impl Processes {
     }
 
     /// Has one start now, if it is of the kind that is worth that.
-    pub fn expect(&self, needs: Needs, task: &Task) -> Result<()> {
-        match self.is_kept(needs) && !self.launcher.executor.has_queue() {
+    pub fn start_ahead(&self, needs: Needs, task: &Task) -> Result<()> {
+        match self.can_stand_by(needs) && !self.launcher.executor.has_queue() {
             true => self.refill(
                 1,
                 needs.reads_workspace,
@@ -92,7 +92,7 @@ impl Processes {
 
     pub fn take(&self, needs: Needs, task: &Task) -> Result<Process> {
         let start = || Process::start(needs, &self.launcher, task);
-        if !self.is_kept(needs) {
+        if !self.can_stand_by(needs) {
             return start();
         }
         let _ = std::fs::File::create_new(self.launcher.config.cache.join(MARKER));
@@ -108,7 +108,7 @@ impl Processes {
     }
 
     /// One that runs under a tool cannot have been started ahead.
-    fn is_kept(&self, needs: Needs) -> bool {
+    fn can_stand_by(&self, needs: Needs) -> bool {
         needs.observer.is_none() && needs.language.about().name == self.python.about().name
     }
 
@@ -120,7 +120,7 @@ impl Processes {
         now: &Survey<impl FnOnce() -> Arc<Grants>>,
         task: &Task,
     ) -> Result<()> {
-        let reads_workspace = self.read_workspace.fetch_or(reads, Relaxed) || reads;
+        let reads_workspace = self.has_needed_workspace.fetch_or(reads, Relaxed) || reads;
         let needs = Needs {
             language: &*self.python,
             observer: None,

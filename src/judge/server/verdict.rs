@@ -61,6 +61,7 @@ impl Evaluation {
                     (at.role, at.workload) = (Some(role), workload);
                     at.candidate_loaded |= role == Role::Candidate;
                 }
+                Event::Prebuilding(role) => at.role = role,
                 Event::Measured(measured) => self.add(request, gpu, *measured),
                 Event::Ended(end) => ending = Some(end),
             }
@@ -74,11 +75,15 @@ impl Evaluation {
             .unwrap_or_default();
         let (verdict, what) = match ending {
             // A bundled problem is sound, whichever of its shapes were chosen.
-            Some(Ending::Passed(Some(why))) if !request.problem.is_bundled() => {
+            Some(Ending::Passed {
+                objection: Some(why),
+            }) if !request.problem.is_bundled => {
                 return self.decide(Verdict::InvalidProblem, why);
             }
-            Some(Ending::Passed(too_easy)) if self.workloads.len() == request.workloads.len() => {
-                self.warn(too_easy);
+            Some(Ending::Passed { objection })
+                if self.workloads.len() == request.workloads.len() =>
+            {
+                self.warn(objection);
                 let calls: usize = self
                     .workloads
                     .iter()
@@ -115,10 +120,13 @@ impl Evaluation {
                      if that is nearly all, see whether the kernel allocates on every call and never frees"
                 )));
             }
+            Some(Ending::Fault(Fault::Internal(error))) => return Err(Error::internal(error)),
             Some(Ending::Fault(Fault::Machine(error))) => {
                 return Err(Error::machine(format!("the GPU failed: {error}")));
             }
-            Some(Ending::Passed(_) | Ending::Described(_) | Ending::Fault(Fault::LoaderGone)) => {
+            Some(
+                Ending::Passed { .. } | Ending::Described(_) | Ending::Fault(Fault::LoaderGone),
+            ) => {
                 return Err(Error::machine("the runner's events are incomplete"));
             }
             None if outcome.end == End::TimedOut => (
@@ -199,7 +207,7 @@ impl Evaluation {
         // A bundled problem's CUDA is known to work, until a candidate has been in the process.
         let trusted = |role| {
             let has_own = request.baseline.is_none() && at.baseline_is_library;
-            request.problem.is_bundled() && (role == Role::Reference || has_own)
+            request.problem.is_bundled && (role == Role::Reference || has_own)
         };
         match at.role {
             None => Err(Error::machine(format!("the judge could not start: {what}"))),

@@ -1,7 +1,7 @@
 //! A kind of data that a kernel is tried on. Apart from random data, each is a file of `checks/`.
 
 use crate::judge::loader::{Distribution, Library};
-use crate::judge::protocol::{Cause, Outcome, Variation};
+use crate::judge::protocol::{Answered, Cause, Variation};
 use crate::problem::{Fill, Operand};
 
 /// Whatever a method does not change is as in random data.
@@ -23,7 +23,7 @@ pub trait Data {
     }
 
     /// Changes the input of `first_varied` after it has been drawn.
-    fn alter(&self, _input: &Operand, _library: &Library) -> Outcome<()> {
+    fn alter(&self, _input: &Operand, _library: &Library) -> Answered<()> {
         Ok(())
     }
 

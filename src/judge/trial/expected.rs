@@ -6,7 +6,7 @@ use super::inputs::Inputs;
 use super::stage::Stage;
 use super::tolerance::Model;
 use crate::judge::loader::{Launch, Summary, Tolerance};
-use crate::judge::protocol::{Ending, Operations, Request, Role, Step};
+use crate::judge::protocol::{Ending, LoaderRequest, Operations, Role, Step};
 use crate::problem::Operand;
 
 /// Enough values to know an output's usual scale to within a factor of two.
@@ -110,7 +110,7 @@ impl<'a> Expected<'a> {
     }
 
     /// Whether an output is an index that the reference chose, where ties have many right answers.
-    pub fn minds_ties(&self) -> bool {
+    pub fn has_chosen_indices(&self) -> bool {
         self.reference.is_interpreted && self.outputs.iter().any(|output| !output.tensor.is_float())
     }
 
@@ -187,7 +187,7 @@ impl<'a> Expected<'a> {
         let Some(calibration) = &mut self.calibration else {
             return Ok(true);
         };
-        let request = Request::Calibrate {
+        let request = LoaderRequest::Calibrate {
             scalars: &self.inputs.scalars,
         };
         Ok(calibration.add(data.name(), self.stage.library.loader.ask(&request)?))
@@ -203,7 +203,7 @@ impl<'a> Expected<'a> {
             .operations;
         let written = self.stage.workload().tensors().filter(|own| own.is_written);
         written
-            .map(|tensor| Ok(library.summarize(tensor)?))
+            .map(|tensor| Ok(library.summarize_expected(tensor)?))
             .collect()
     }
 

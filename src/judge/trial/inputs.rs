@@ -3,7 +3,7 @@
 use super::data::Data;
 use super::stage::Stage;
 use crate::judge::loader::{Distribution, Launch};
-use crate::judge::protocol::{Drawn, Outcome, Part, Request, Role};
+use crate::judge::protocol::{Answered, Drawn, LoaderRequest, Part, Role};
 use crate::language::PREPARE_SYMBOL;
 use crate::problem::{Fill, Operand, Origin, Workload};
 
@@ -16,7 +16,7 @@ pub struct Inputs<'a> {
 }
 
 impl<'a> Inputs<'a> {
-    pub fn new(stage: Stage<'a>) -> Outcome<Self> {
+    pub fn new(stage: Stage<'a>) -> Answered<Self> {
         let reference = stage.plan.reference.path();
         let preparer =
             (stage.plan.prepares).then(|| stage.library.load_symbol(reference, PREPARE_SYMBOL));
@@ -28,7 +28,7 @@ impl<'a> Inputs<'a> {
     }
 
     /// False if the workload has no such data.
-    pub fn draw(&mut self, data: &dyn Data) -> Outcome<bool> {
+    pub fn draw(&mut self, data: &dyn Data) -> Answered<bool> {
         let (library, workload, variation) =
             (self.stage.library, self.stage.workload(), data.variation());
         let is_drawn = |own: &Operand| matches!(own.origin, Some(Origin::Plain | Origin::Drawn));
@@ -38,11 +38,11 @@ impl<'a> Inputs<'a> {
         {
             return Ok(false);
         }
-        if self.preparer.is_some() || matches!(self.stage.plan.reference, Part::Program(_)) {
+        if self.preparer.is_some() || matches!(self.stage.plan.reference, Part::Script(_)) {
             self.stage.enter(Role::Reference);
         }
         if reference_draws {
-            let drawn: Drawn = library.loader.ask(&Request::Draw {
+            let drawn: Drawn = library.loader.ask(&LoaderRequest::Draw {
                 variation,
                 scalars: &self.scalars,
             })?;

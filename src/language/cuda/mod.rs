@@ -107,7 +107,7 @@ impl Cuda {
         Some([format!("-l:{name}"), format!("-L{}", folder.display())])
     }
 
-    fn add_options(&self, recipe: &mut Recipe, options: &Options, task: &Task) -> Result<()> {
+    fn complete(&self, recipe: &mut Recipe, options: &Options, task: &Task) -> Result<()> {
         if cpp::host_compiler().is_none() {
             return Err(Error::unavailable(
                 "nvcc needs a host C++ compiler, and g++ was not found: install it, or set NVCC_CCBIN",
@@ -179,15 +179,14 @@ impl Language for Cuda {
             _ => {}
         }
         recipe.reads = Reads::Listed;
-        self.add_options(&mut recipe, &options, task)
-            .map(|()| recipe)
+        self.complete(&mut recipe, &options, task).map(|()| recipe)
     }
 
     fn target_flag(&self, task: &Task) -> Result<String> {
         self.gencode(None, task)
     }
 
-    fn finish(&self, recipe: &mut Recipe, options: &Options, task: &Task) -> Result<()> {
+    fn add_options(&self, recipe: &mut Recipe, options: &Options, task: &Task) -> Result<()> {
         if depfile::is_complete_for(&recipe.command, &recipe.cwd) {
             recipe.reads = Reads::Listed;
         }
@@ -195,7 +194,7 @@ impl Language for Cuda {
             target::remove_flags(&mut recipe.command.words);
             recipe.command.words.push(self.gencode(Some(arch), task)?);
         }
-        self.add_options(recipe, options, task)
+        self.complete(recipe, options, task)
     }
 
     fn kernels(&self, output: &str, _: &Recipe) -> Result<Vec<KernelResources>> {

@@ -141,14 +141,15 @@ impl Language for Hip {
         recipe
             .renames
             .push((ABOUT.main_file.to_owned(), candidate.name.clone()));
-        self.finish(&mut recipe, &options, task).map(|()| recipe)
+        self.add_options(&mut recipe, &options, task)
+            .map(|()| recipe)
     }
 
     fn target_flag(&self, task: &Task) -> Result<String> {
         Ok(target::flag(&self.usual_target(task)?))
     }
 
-    fn finish(&self, recipe: &mut Recipe, options: &Options, task: &Task) -> Result<()> {
+    fn add_options(&self, recipe: &mut Recipe, options: &Options, task: &Task) -> Result<()> {
         let (hipcc, config) = (self.hipcc(task)?, &self.launcher.config);
         let words = &mut recipe.command.words;
         recipe.targets = target::remove_flags(words);

@@ -27,6 +27,7 @@ pub fn bundled(name: &str, languages: &Languages, config: &Config) -> Result<Pro
     let folder = root.join("kernels/problems").join(name);
     let mut problem = definition::read_path(&folder, Some(root), None, languages, config)?;
     (problem.statement.problem, problem.version) = (Some(name.to_owned()), String::new());
+    problem.is_bundled = true;
     Ok(problem)
 }
 

@@ -17,7 +17,7 @@ use crate::task::Task;
 
 type Format = fn(&Statement, &Context) -> Option<Result<Problem>>;
 
-/// In the order in which they are tried.
+/// In the order in which they are tried. The last takes any path, so a new one goes before it.
 const FORMATS: &[Format] = &[python_code::read, bundled::read, definition::read];
 
 pub struct Reader<'a> {

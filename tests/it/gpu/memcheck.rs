@@ -34,10 +34,11 @@ fn call(definition: &Value, shape: &str) -> String {
     format!("{}:{}", tensors.join(","), shape.replace('x', ","))
 }
 
-/// `call_twice` fills tensors with noise, which is no page table or label.
+/// `call_twice` fills tensors with noise, which is no page table or label, and knows no formula.
 fn needs_its_own_inputs(problem: &str) -> bool {
     let reference = std::fs::read_to_string(format!("kernels/problems/{problem}/reference.cu"));
     reference.unwrap().contains("void prepare(")
+        || definition(problem)["axes"].to_string().contains("expr")
 }
 
 fn sanitize(client: &mut Client, lane: &str, shapes: &[&str]) -> Result<String, Miss> {
