@@ -5,9 +5,11 @@
 // list as the function left it. Calls are answered here, so patching Python cannot change them.
 #pragma once
 
+#include <sched.h>
 #include <sys/socket.h>
 
 #include <cerrno>
+#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -38,13 +40,21 @@ int32_t call_with_words(int32_t (*function)(Parameter...), const uint64_t* words
   return call_with_words(function, words, std::index_sequence_for<Parameter...>{});
 }
 
+// The next request mostly comes sooner than this, and so is met without the cost of waking.
+constexpr std::chrono::microseconds kWatch{500};
+
 // False once the other end has gone. Each request waits for its answer, so none is read too far.
 inline bool receive_line(int socket, std::string& line) {
   line.clear();
+  const auto until = std::chrono::steady_clock::now() + kWatch;
   while (line.empty() || line.back() != '\n') {
     char bytes[4096];
-    const ssize_t count = recv(socket, bytes, sizeof(bytes), 0);
-    if (count < 0 && errno == EINTR) continue;
+    const bool watches = std::chrono::steady_clock::now() < until;
+    const ssize_t count = recv(socket, bytes, sizeof(bytes), watches ? MSG_DONTWAIT : 0);
+    if (count < 0 && (errno == EINTR || (watches && errno == EAGAIN))) {
+      sched_yield();
+      continue;
+    }
     if (count <= 0) return false;
     line.append(bytes, count);
   }

@@ -3,11 +3,17 @@
 use std::cell::RefCell;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
 
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, recv};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::judge::protocol::{Answered, Complaint, Fault, LoaderRequest, Phase};
+
+/// Most answers come sooner than this, and waking a thread that slept would add a third to them.
+const WATCH: Duration = Duration::from_millis(2);
 
 pub struct Connection(RefCell<BufReader<UnixStream>>);
 
@@ -27,6 +33,7 @@ impl Connection {
         line.push(b'\n');
         let (mut socket, mut answer) = (self.0.borrow_mut(), Vec::new());
         let sent = socket.get_ref().write_all(&line);
+        watch_for_answer(socket.get_ref());
         if sent
             .and_then(|()| socket.read_until(b'\n', &mut answer))
             .is_err()
@@ -49,5 +56,12 @@ impl Connection {
     /// For a request whose answer holds nothing.
     pub fn tell(&self, request: &LoaderRequest) -> Answered<()> {
         self.ask::<IgnoredAny>(request).map(drop)
+    }
+}
+
+fn watch_for_answer(socket: &UnixStream) {
+    let (since, flags) = (Instant::now(), RecvFlags::PEEK | RecvFlags::DONTWAIT);
+    while recv(socket, &mut [0; 1], flags) == Err(Errno::AGAIN) && since.elapsed() < WATCH {
+        std::thread::yield_now();
     }
 }
