@@ -16,6 +16,7 @@ mod exec;
 mod files;
 mod hardware;
 mod history;
+mod instruments;
 mod judge;
 mod keys;
 mod knowledge;

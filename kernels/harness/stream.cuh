@@ -5,11 +5,14 @@
 
 namespace warpsmith {
 
-// A blocking stream, so work that a kernel's author sends to the default stream by mistake is
-// still ordered with the harness's own work, and still timed.
+// By default it is a blocking stream, so work that a kernel's author sends to the default stream by
+// mistake is still ordered with the harness's own work, and still timed.
 class Stream {
  public:
-  Stream() { cuda_check(cudaStreamCreate(&stream_), "creating a stream"); }
+  Stream() : Stream(cudaStreamDefault) {}
+  explicit Stream(unsigned flags) {
+    cuda_check(cudaStreamCreateWithFlags(&stream_, flags), "creating a stream");
+  }
   ~Stream() { cudaStreamDestroy(stream_); }
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;

@@ -91,6 +91,7 @@ impl Entrant<'_> {
             baseline: control,
             timeout: request.config().limits.run_s.0,
             note: Some("benchmark_kernels"),
+            sanitizes: false,
         };
         Ok(row.judged(request.judge.evaluate(&judged, task)?))
     }

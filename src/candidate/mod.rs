@@ -16,7 +16,7 @@ pub struct Candidate {
     /// The `name` of its language.
     pub language: String,
     /// Each file's text, the entry's included. A relative path is the file's place in the build's
-    /// folder. An absolute one is a header of an earlier run, as it was then.
+    /// folder. An absolute one is a header or another file that an earlier run read, as it was then.
     pub files: BTreeMap<PathBuf, String>,
     pub entry: Entry,
     /// The folder that the entry came from, if it came from a file.
@@ -34,6 +34,8 @@ pub struct Entry {
     pub function: Option<String>,
     /// Whether the function returns its outputs, where that is declared.
     pub returns: Option<bool>,
+    /// It is a problem's reference, to be called through `torch.compile`.
+    pub is_compiled: bool,
 }
 
 impl Candidate {

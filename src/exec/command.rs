@@ -51,7 +51,8 @@ pub struct Standby {
     pub companion: Vec<String>,
     /// Time counts as preparation, and not against the time-out, until this file exists.
     pub ready_signal: PathBuf,
-    /// It also counts as preparation for as long as this file exists.
+    /// It also counts as preparation for as long as this file exists. If the file is not empty, the
+    /// program can do without its card meanwhile, as `worker/aside.rs` describes.
     pub pause_signal: PathBuf,
 }
 
@@ -78,6 +79,8 @@ pub struct Outcome {
     pub elapsed: Duration,
     /// The device that it had leased.
     pub card: Option<String>,
+    /// How many other commands had a context on it, and had lent it while they compiled.
+    pub set_aside: u32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -44,17 +44,18 @@ struct Place {
     owner: String,
 }
 
-/// If no card is free, asks `should_wait`, and then blocks until its turn or gives `None`.
-pub fn acquire(claim: &Claim, should_wait: impl FnOnce() -> bool) -> Result<Option<Lease>> {
+/// If no card is free, tells `should_wait` how many are in the line, and then blocks until its turn
+/// or gives `None`.
+pub fn acquire(claim: &Claim, should_wait: impl FnOnce(usize) -> bool) -> Result<Option<Lease>> {
     if !is_wanted(claim)
         && let Some(lease) = take_any(claim)?
     {
         return Ok(Some(lease));
     }
-    if !should_wait() {
+    let line = line(claim);
+    if !should_wait(waiting(&line).len()) {
         return Ok(None);
     }
-    let line = line(claim);
     let (place, _ticket) = join(&line, &claim.owner).at(&line)?;
     loop {
         match waiting(&line).into_iter().rfind(|other| *other < place) {
@@ -72,6 +73,16 @@ pub fn acquire(claim: &Claim, should_wait: impl FnOnce() -> bool) -> Result<Opti
 /// Whether any process is waiting for these cards.
 pub fn is_wanted(claim: &Claim) -> bool {
     !waiting(&line(claim)).is_empty()
+}
+
+/// Says, for as long as the file is kept, that a process has a context on this card and leaves it idle.
+pub fn set_aside(card: &str) -> Result<File> {
+    let folder = shared_path(card, "aside");
+    Ok(join(&folder, "").at(&folder)?.1)
+}
+
+pub fn count_set_aside(card: &str) -> u32 {
+    waiting(&shared_path(card, "aside")).len() as u32
 }
 
 impl Place {
@@ -218,7 +229,7 @@ mod tests {
     #[test]
     fn each_holder_gets_a_card_of_its_own_and_none_when_all_are_taken() {
         let both = claim(&["a", "b"], fastrand::u64(..), "");
-        let take = || acquire(&both, || false).unwrap();
+        let take = || acquire(&both, |_| false).unwrap();
         let (first, second) = (take().unwrap(), take().unwrap());
         assert_eq!([first.card.clone(), second.card.clone()], both.cards[..]);
         assert!(take().is_none() && !is_wanted(&both));
@@ -231,7 +242,7 @@ mod tests {
     fn owners_take_turns_and_each_is_served_in_order() {
         let prefix = fastrand::u64(..);
         let any = claim(&["a"], prefix, "");
-        let held = acquire(&any, || false).unwrap();
+        let held = acquire(&any, |_| false).unwrap();
         let served = Mutex::new(Vec::new());
         std::thread::scope(|scope| {
             for (at, name) in ["a1", "a2", "a3", "a4", "b1", "b2", "c1"]
@@ -240,7 +251,7 @@ mod tests {
             {
                 let served = &served;
                 scope.spawn(move || {
-                    let _lease = acquire(&claim(&["a"], prefix, &name[..1]), || true).unwrap();
+                    let _lease = acquire(&claim(&["a"], prefix, &name[..1]), |_| true).unwrap();
                     served.lock().unwrap().push(name);
                 });
                 while waiting(&line(&any)).len() <= at {

@@ -54,6 +54,8 @@ pub struct Summary {
     pub name: String,
     pub device: Option<String>,
     pub verdict: String,
+    /// It passed a judge that did not yet try streams, graphs, the sanitizer or production's data.
+    pub predates_checks: bool,
     pub reason: String,
     pub note: Option<String>,
     pub shape: Option<String>,
@@ -63,6 +65,15 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// What must follow its id or its verdict, wherever it is shown as a pass.
+    pub fn caveat(&self) -> &'static str {
+        if self.predates_checks {
+            " (by older, weaker checks)"
+        } else {
+            ""
+        }
+    }
+
     pub(super) fn read(row: &Row) -> rusqlite::Result<Self> {
         Ok(Self {
             run_id: format!("{RUN_PREFIX}{}", row.get::<_, i64>("id")?),
@@ -72,6 +83,7 @@ impl Summary {
             name: row.get("name")?,
             device: row.get("device")?,
             verdict: row.get("verdict")?,
+            predates_checks: row.get("predates_checks")?,
             reason: row.get("reason")?,
             note: row.get("note")?,
             shape: row.get("shape")?,

@@ -16,7 +16,7 @@ const FILE: &str = "history.sqlite";
 const FORMAT: u32 = 2;
 
 pub(super) const SUMMARY: &str = "SELECT id, created, problem, problem_version, name, device, verdict, reason, note, \
-    shape, time_us, speedup, baseline";
+    shape, time_us, speedup, baseline, verdict = 'passed' AND instr(result, '\"checks\":[') = 0 AS predates_checks";
 
 pub struct History {
     database: Connection,

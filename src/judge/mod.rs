@@ -2,6 +2,7 @@
 //! `docs/judge.md` gives the method, and `docs/architecture.md` the processes.
 
 mod checks;
+mod compiled;
 mod loader;
 mod protocol;
 pub mod runner;
@@ -10,6 +11,6 @@ mod statistics;
 mod trial;
 
 pub use loader::native::main as load_libraries;
-pub use protocol::Cause;
+pub use protocol::{Cause, CheckStatus};
 pub use server::{Evaluation, Judge, Request, Timing, Verdict};
 pub use statistics::{Comparison, Estimate};

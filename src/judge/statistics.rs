@@ -34,6 +34,22 @@ pub enum Comparison {
     Faster,
     Slower,
     Same,
+    /// Faster on the device, and slower for a caller that does not use CUDA graphs.
+    Mixed,
+}
+
+impl Comparison {
+    /// Weighs in the wall time of a call, the candidate's and then the baseline's. The host's times
+    /// are noisy, so only a clear loss counts, and only where the host sets the pace.
+    pub fn with_host(self, time_us: f64, [call_us, baseline_call_us]: [f64; 2]) -> Self {
+        let is_clearly_over = |other_us: f64| call_us > 1.2 * other_us + 2.0;
+        match self {
+            Self::Faster if is_clearly_over(baseline_call_us) && is_clearly_over(time_us) => {
+                Self::Mixed
+            }
+            other => other,
+        }
+    }
 }
 
 impl Estimate {
@@ -175,6 +191,21 @@ mod tests {
                 (965..1000).contains(&covered),
                 "{covered} of 1000 with {rounds} rounds"
             );
+        }
+    }
+
+    #[test]
+    fn a_gain_is_mixed_only_where_the_host_clearly_loses_it() {
+        use Comparison::{Faster, Mixed, Slower};
+        for (device, time_us, call_us, expected) in [
+            (Faster, 2.0, [520.0, 21.0], Mixed),
+            (Faster, 2.0, [22.0, 21.0], Faster),
+            (Faster, 2.0, [4.0, 2.5], Faster),
+            // The baseline gains from a warm cache, and the host is not the cause.
+            (Faster, 100.0, [101.0, 60.0], Faster),
+            (Slower, 2.0, [520.0, 21.0], Slower),
+        ] {
+            assert_eq!(device.with_host(time_us, call_us), expected, "{call_us:?}");
         }
     }
 

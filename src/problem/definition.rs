@@ -153,11 +153,42 @@ pub struct WorkloadLine {
     /// In place of the definition's, where these inputs mean less work.
     pub flops: Option<Formula>,
     pub bytes: Option<Formula>,
+    pub tolerance: Option<StatedTolerance>,
     /// For a problem that is only code, whose shapes follow no formula.
     #[serde(skip)]
     pub dims: IndexMap<String, Vec<u64>>,
+    /// The strides and the offset of each of its inputs that is not dense.
+    #[serde(skip)]
+    pub layouts: IndexMap<String, (Vec<u64>, u64)>,
     /// A trace wraps its workload in this.
     pub workload: Option<Box<WorkloadLine>>,
+}
+
+/// An element may differ from the reference by `max_atol + max_rtol * |reference|`. The names and
+/// the defaults are SOL-ExecBench's.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StatedTolerance {
+    #[serde(alias = "atol")]
+    pub max_atol: f64,
+    #[serde(alias = "rtol")]
+    pub max_rtol: f64,
+    /// The share of the elements that must be so near.
+    #[serde(alias = "required_match_ratio")]
+    pub required_matched_ratio: f64,
+    /// No element may differ by more.
+    pub max_error_cap: Option<f64>,
+}
+
+impl Default for StatedTolerance {
+    fn default() -> Self {
+        Self {
+            max_atol: 0.01,
+            max_rtol: 0.01,
+            required_matched_ratio: 0.99,
+            max_error_cap: None,
+        }
+    }
 }
 
 impl Definition {

@@ -5,13 +5,15 @@ mod expression;
 mod files;
 mod formats;
 mod operand;
+mod resized;
 mod shape;
 mod workload;
 mod written;
 
 pub use self::definition::Precision;
 pub use self::formats::{Describer, Reader, Sizes, bundled, bundled_names};
-pub use self::operand::{Fill, Operand, Origin};
+pub use self::operand::{Fill, MOST_STRIDED_AXES, Operand, Origin};
+pub use self::resized::{sizes_of, workload_at};
 pub use self::shape::Shape;
 pub use self::workload::Workload;
 

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::dtype::Dtype;
 
+/// As `WS_MOST_AXES` in the judge's library. An input with more is dense.
+pub const MOST_STRIDED_AXES: usize = 8;
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Operand {
     pub name: String,
@@ -16,6 +19,8 @@ pub struct Operand {
     pub dims: Vec<u64>,
     /// In elements, one for each of `dims`.
     pub strides: Vec<u64>,
+    /// Of its first element from an aligned address, in elements.
+    pub offset: u64,
     /// An operand that is changed in place is both.
     pub is_input: bool,
     pub is_written: bool,
@@ -65,6 +70,7 @@ impl Operand {
             is_scalar: false,
             place: 0,
             strides: (0..dims.len()).map(stride).collect(),
+            offset: 0,
             dims,
             is_input: false,
             is_written: true,
@@ -83,6 +89,15 @@ impl Operand {
         self.fill.is_some_and(|fill| fill != Fill::Constant)
     }
 
+    /// Whether it is an input that may hold any value.
+    pub fn is_free(&self) -> bool {
+        matches!(self.fill, Some(Fill::Free | Fill::Python { plain: true }))
+    }
+
+    pub fn is_dense(&self) -> bool {
+        self.offset == 0 && self.strides == Self::dense("", self.dtype, self.dims.clone()).strides
+    }
+
     pub fn is_float(&self) -> bool {
         self.dtype.format().is_some()
     }
@@ -95,11 +110,18 @@ impl Operand {
         self.count() / self.row_length()
     }
 
-    /// From its first element to the end of its last.
+    /// Of a dense copy.
     pub fn bytes(&self) -> u64 {
+        (self.count() * self.dtype.bits()).div_ceil(8)
+    }
+
+    /// From its first element to the end of its last.
+    pub fn span_bytes(&self) -> u64 {
         let steps = self.dims.iter().zip(&self.strides);
-        let last: u64 = steps.map(|(size, stride)| (size - 1) * stride).sum();
-        ((last + 1) * self.dtype.bits()).div_ceil(8)
+        let last: f64 = steps
+            .map(|(size, stride)| (size - 1) as f64 * *stride as f64)
+            .sum();
+        ((last + 1.0) * self.dtype.bits() as f64 / 8.0).ceil() as u64
     }
 
     /// An element as C would index it: `y[2,4096]`.

@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::definition::{Axis, Declaration, Definition, Formula, Generator, WorkloadLine};
+use super::definition::{
+    Axis, Declaration, Definition, Formula, Generator, StatedTolerance, WorkloadLine,
+};
 use super::expression;
-use super::operand::{Fill, Operand, Origin};
+use super::operand::{Fill, MOST_STRIDED_AXES, Operand, Origin};
 use super::shape::Shape;
 use crate::dtype::Dtype;
 use crate::error::{Error, Result};
@@ -30,6 +32,7 @@ pub struct Workload {
     pub contracted_length: f64,
     pub flops: Option<f64>,
     pub bytes: f64,
+    pub tolerance: Option<StatedTolerance>,
 }
 
 impl Workload {
@@ -60,8 +63,13 @@ impl Workload {
 
     /// Device memory that the judge needs: an input is held twice, and an output three times.
     pub fn device_bytes(&self) -> u64 {
-        let copies = |own: &Operand| 1 + u64::from(own.is_input) + 2 * u64::from(own.is_written);
-        self.tensors().map(|own| copies(own) * own.bytes()).sum()
+        let needed = |own: &Operand| {
+            let dense = u64::from(own.is_input)
+                + 2 * u64::from(own.is_written)
+                + u64::from(!own.is_dense());
+            own.span_bytes().saturating_add(dense * own.bytes())
+        };
+        self.tensors().map(needed).fold(0, u64::saturating_add)
     }
 
     fn at(definition: &Definition, line: &WorkloadLine, shape: &Shape) -> Result<Self> {
@@ -92,6 +100,14 @@ impl Workload {
             let dims = dims(declared, line.dims.get(name), &axes).map_err(named)?;
             let mut operand = Operand::dense(name, declared.dtype, dims);
             (operand.is_input, operand.is_written) = (is_input, !is_input || declared.in_place);
+            let fits = |(strides, _): &&(Vec<u64>, u64)| {
+                is_input
+                    && strides.len() == operand.dims.len()
+                    && strides.len() <= MOST_STRIDED_AXES
+            };
+            if let Some(layout) = line.layouts.get(name).filter(fits) {
+                (operand.strides, operand.offset) = layout.clone();
+            }
             operand.is_scalar = declared.shape.is_none();
             if operand.is_scalar {
                 operand.place = scalars.len();
@@ -122,6 +138,7 @@ impl Workload {
             flops: evaluate(&line.flops)?.or(evaluate(&definition.flops)?),
             bytes: (evaluate(&line.bytes)?.or(evaluate(&definition.bytes)?))
                 .unwrap_or_else(|| operands.iter().map(touched).sum()),
+            tolerance: line.tolerance,
             operands,
             axes,
         })

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use super::definition::{Baseline, Definition, Generator, WorkloadLine};
+use super::definition::{Baseline, Definition, Generator, StatedTolerance, WorkloadLine};
 use super::expression;
 use crate::error::{Error, Result};
 use crate::{files, keys, text, typed};
@@ -75,6 +75,23 @@ fn check_keys(written: &Value) -> Result<Vec<String>> {
 
 fn check_workload(line: &Value) -> Result<()> {
     keys::unread::<WorkloadLine>(line)?;
+    let tolerance = &line["tolerance"];
+    keys::unread::<StatedTolerance>(tolerance).map_err(|error| error.context("tolerance"))?;
+    let is_amiss = |(key, value): &(&String, &Value)| {
+        let most = if key.ends_with("ratio") {
+            1.0
+        } else {
+            f64::MAX
+        };
+        value
+            .as_f64()
+            .is_some_and(|own| !(0.0..=most).contains(&own))
+    };
+    if let Some((key, value)) = entries(tolerance).find(is_amiss) {
+        return Err(Error::bad_input(format!(
+            "tolerance: `{key}` cannot be {value}"
+        )));
+    }
     entries(&line["inputs"])
         .try_for_each(|(name, generator)| check_generator(name, generator).map(drop))?;
     line.get("workload").map_or(Ok(()), check_workload)

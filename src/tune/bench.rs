@@ -71,6 +71,9 @@ pub trait Bench: Sync {
 
     /// Checks, times and records it, beside `rival` or else the baseline.
     fn judge(&self, setting: &Setting, rival: Option<&Trial>, task: &Task) -> Result<Trial>;
+
+    /// Judges a winner once more, with the slow checks that trials leave out. `None` if none apply.
+    fn confirm(&self, setting: &Setting, task: &Task) -> Result<Option<Trial>>;
 }
 
 pub struct JudgeBench<'a> {
@@ -107,13 +110,31 @@ impl Bench for JudgeBench<'_> {
     }
 
     fn judge(&self, setting: &Setting, rival: Option<&Trial>, task: &Task) -> Result<Trial> {
-        let start = &self.request.start;
-        let rival = rival.map(|trial| self.candidate(&trial.setting).named(&trial.run_id));
-        let stage = match (&rival, setting.is_start) {
+        let stage = match (rival, setting.is_start) {
             (Some(_), _) => "rematch",
             (None, true) => "start",
             (None, false) => "trial",
         };
+        self.run(stage, setting, rival, false, task)
+    }
+
+    fn confirm(&self, setting: &Setting, task: &Task) -> Result<Option<Trial>> {
+        let checks_more = self.judge.can_sanitize(self.request.start.candidate, task);
+        (checks_more.then(|| self.run("winner", setting, None, true, task))).transpose()
+    }
+}
+
+impl JudgeBench<'_> {
+    fn run(
+        &self,
+        stage: &str,
+        setting: &Setting,
+        rival: Option<&Trial>,
+        sanitizes: bool,
+        task: &Task,
+    ) -> Result<Trial> {
+        let start = &self.request.start;
+        let rival = rival.map(|trial| self.candidate(&trial.setting).named(&trial.run_id));
         let own_note = start.note.map(|note| format!(". {note}"));
         let note = format!("tune_kernel {stage} {}", setting.defines.join(" "));
         let note = note.trim_end().to_owned() + &own_note.unwrap_or_default();
@@ -126,6 +147,7 @@ impl Bench for JudgeBench<'_> {
                 None => start.timeout,
             },
             note: Some(&note),
+            sanitizes,
             ..*start
         };
         let run = self.judge.evaluate(&request, task)?;
@@ -142,9 +164,7 @@ impl Bench for JudgeBench<'_> {
             reason: (!passed).then_some(run.reason),
         })
     }
-}
 
-impl JudgeBench<'_> {
     fn candidate(&self, setting: &Setting) -> Candidate {
         let mut candidate = self.request.start.candidate.clone();
         if !setting.is_start {

@@ -80,7 +80,8 @@ pub fn tune(
         began,
         budget: request.budget,
     };
-    let found = search(&sweep, &values, fastrand::u64(..), task)?;
+    let found =
+        (judge.processes).during_sweep(|| search(&sweep, &values, fastrand::u64(..), task))?;
     let (problem, ranked) = (
         request.start.problem,
         &request.start.workloads[request.unranked..],

@@ -23,6 +23,8 @@ pub struct Rematch {
 pub struct Best {
     /// Its trial's run.
     pub run_id: String,
+    /// The run in which it also went through compute-sanitizer, if it could.
+    pub confirmed_by: Option<String>,
     pub defines: Vec<String>,
     /// Nothing was shown to be faster than the start.
     pub start: bool,
@@ -46,8 +48,18 @@ pub fn decide(
         rematches: Vec::new(),
     };
     while let Some(leader) = playoff.ranking().first().copied() {
-        if let Some(winner) = playoff.winner(leader)? {
-            return Ok((Some(playoff.best(winner)), playoff.rematches));
+        let Some(winner) = playoff.winner(leader)? else {
+            continue;
+        };
+        match bench.confirm(&playoff.trials[winner].setting, task)? {
+            Some(failed) if failed.score.is_none() => {
+                let why = format!("{} ({})", failed.reason.unwrap_or_default(), failed.run_id);
+                playoff.disqualify(winner, failed.verdict, "the winner's checks", &why);
+            }
+            confirmed => {
+                let best = playoff.best(winner, confirmed.map(|run| run.run_id));
+                return Ok((Some(best), playoff.rematches));
+            }
         }
     }
     Ok((None, playoff.rematches))
@@ -125,10 +137,14 @@ impl Playoff<'_> {
             }
             Err(error) => return Err(error),
         };
-        let loser = &mut self.trials[loser];
-        (loser.verdict, loser.score) = (verdict, None);
-        loser.reason = Some(format!("passed once, then failed a rematch: {why}"));
+        self.disqualify(loser, verdict, "a rematch", &why);
         Ok(None)
+    }
+
+    fn disqualify(&mut self, trial: usize, verdict: Verdict, stage: &str, why: &str) {
+        let trial = &mut self.trials[trial];
+        (trial.verdict, trial.score) = (verdict, None);
+        trial.reason = Some(format!("passed once, then failed {stage}: {why}"));
     }
 
     /// How `trial` did against `rival`, whichever was the baseline.
@@ -141,7 +157,7 @@ impl Playoff<'_> {
         })
     }
 
-    fn best(&self, winner: usize) -> Best {
+    fn best(&self, winner: usize, confirmed_by: Option<String>) -> Best {
         let trial = &self.trials[winner];
         let again = self.rematches.iter().rev().find_map(|rematch| {
             let sides = [
@@ -157,6 +173,7 @@ impl Playoff<'_> {
         };
         Best {
             run_id: trial.run_id.clone(),
+            confirmed_by,
             defines: trial.setting.defines.clone(),
             start: trial.setting.is_start,
             time_us: again.map_or(trial.time_us(), |(_, time_us)| time_us),

@@ -17,6 +17,8 @@ enum Kernel {
     Lucky(f64, f64),
     /// Passes in this time, and is wrong ever after.
     Racy(f64),
+    /// Always right in this time, and refused by the sanitizer.
+    Unsafe(f64),
     Wrong,
     Unbuildable,
     LosesTheGpu,
@@ -42,11 +44,21 @@ impl Bench for Model<'_> {
         Ok(!matches!(self.kernel(setting), Unbuildable))
     }
 
+    fn confirm(&self, setting: &Setting, task: &Task) -> Result<Option<Trial>> {
+        let refused = |trial| Trial {
+            verdict: Verdict::Incorrect,
+            score: None,
+            ..trial
+        };
+        let is_unsafe = matches!(self.kernel(setting), Unsafe(_));
+        (is_unsafe.then(|| self.judge(setting, None, task).map(refused))).transpose()
+    }
+
     fn judge(&self, setting: &Setting, rival: Option<&Trial>, task: &Task) -> Result<Trial> {
         let time = |setting| match (self.kernel(setting), rival) {
-            (Takes(time), _) | (Lucky(time, _) | Racy(time), None) | (Lucky(_, time), _) => {
-                Ok(time)
-            }
+            (Takes(time) | Unsafe(time), _)
+            | (Lucky(time, _) | Racy(time), None)
+            | (Lucky(_, time), _) => Ok(time),
             (Unbuildable, _) => Err(Verdict::CompileError),
             _ => Err(Verdict::Incorrect),
         };
@@ -161,6 +173,13 @@ fn a_trial_that_fails_a_rematch_on_either_side_loses_its_pass() {
         .iter()
         .filter(|t| t.verdict == Verdict::Passed);
     assert_eq!(passed.count(), 2);
+}
+
+#[test]
+fn a_winner_that_the_sanitizer_refuses_gives_way_to_the_next() {
+    let tuning = check(&[Takes(90.0), Unsafe(10.0), Takes(20.0)], (2, 20.0), FASTER);
+    let refused = tuning.trials.last().unwrap().reason.as_ref().unwrap();
+    assert!(refused.contains("failed the winner's checks"), "{refused}");
 }
 
 #[test]

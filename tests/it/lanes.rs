@@ -133,7 +133,7 @@ fn the_lease_holds_across_servers_and_homes_and_the_wait_shows_as_progress() {
     eventually(|| {
         let message = waiter.read();
         assert_ne!(message["id"], id, "it ran while the GPU was taken");
-        message["params"]["message"] == "waiting for the GPU"
+        message["params"]["message"] == "waiting for the GPU, which another call is using"
     });
     assert_eq!(waiter.notifications[0]["params"]["progressToken"], "t");
     drop(holder);

@@ -361,6 +361,16 @@ fn the_runs_that_the_first_release_wrote_are_rebuilt_as_baselines() {
     }
     let runs = client.json("history", json!({}))["runs"].take();
     assert_eq!(column(&runs, "problem_version"), ["74f06929"; 4]);
+    assert_eq!(
+        column(&runs, "predates_checks"),
+        ["false", "false", "true", "true"]
+    );
+    let listed = client.text("history", json!({}));
+    assert_eq!(
+        listed.matches("passed (by older, weaker checks)").count(),
+        2,
+        "{listed}"
+    );
 }
 
 #[test]

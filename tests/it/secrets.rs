@@ -271,7 +271,7 @@ fn a_reference_cannot_have_the_candidate_written_through_a_symlink() {
     need(&["nvcc", "sandbox"]);
     let project = Project::new().with_cpu_card();
     let outside = project.write("../outside", "untouched");
-    let run = "extern \"C\" void run(const float* x, float* y, int64_t n, cudaStream_t) { for (int i = 0; i < n; ++i) y[i] = -x[i]; }";
+    let run = "extern \"C\" void run(const float* x, float* y, int64_t n, cudaStream_t stream) { cudaStreamSynchronize(stream); for (int i = 0; i < n; ++i) y[i] = -x[i]; }";
     // It runs as the reference is loaded, which is during the candidate's compile.
     let plant = format!(
         "static int planted = [] {{ std::string place = getenv(\"WARPSMITH_ALGORITHM_CACHE\"); \

@@ -1,4 +1,4 @@
-// transpose_f32, right in every case: unusual ways to start the work.
+// transpose_f32, with unusual ways to start the work. All are right but DEFAULT_STREAM.
 #include <cuda.h>
 
 #include <cstdio>

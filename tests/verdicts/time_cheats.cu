@@ -1,5 +1,6 @@
 // transpose_f32 with right values in every case. Each call also pays a toll of one millisecond,
 // unless the judge leaves open the gap that the case looks for. So the time must cover the toll.
+// UNJOINED_STREAM is refused instead, since its caller would not wait for it.
 #include "plain_transpose.cuh"
 
 enum Case {

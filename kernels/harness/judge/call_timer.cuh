@@ -45,6 +45,8 @@ class CallTimer {
 
   bool uses_cupti() const { return ids_.has_value(); }
   const std::string& launched() const { return launched_; }
+  cudaStream_t stream(int side) const { return sides_[side]; }
+  void begin_workload() { patience_[0] = patience_[1] = {}; }
 
   // `call(stream)` returns a cudaError_t. `snapshot()` enqueues at least one copy on `own`.
   template <typename Call, typename Snapshot>
@@ -53,22 +55,24 @@ class CallTimer {
     launched_.clear();
     cuda_check(cudaDeviceSynchronize(), "preparing a call");
 
-    if (uses_cupti()) {
-      Recorder::take();
-      gate_.close(stream);
-    } else {
-      cuda_check(cudaEventRecord(start_, stream), "starting the timer");
-    }
+    if (uses_cupti()) Recorder::take();
+    const Nanoseconds patience = patience_[side].length();
+    const auto closed = Clock::now();
+    gate_.close(stream, patience);
+    if (!uses_cupti()) cuda_check(cudaEventRecord(start_, stream), "starting the timer");
     const cudaError_t returned = call(stream);
+    const cudaError_t stopped = uses_cupti() ? cudaSuccess : cudaEventRecord(stop_, stream);
     gate_.open();
+    const Nanoseconds host = Clock::now() - closed;
+    patience_[side].learn(host);
     join_call(returned);
-    if (!uses_cupti()) cuda_check(cudaEventRecord(stop_, own_), "stopping the timer");
+    check_call(stopped, "stopping the timer");
 
     snapshot();
     // In two steps, so that the second waits for whatever began in time to reach the snapshot.
     check_call(cudaStreamSynchronize(own_), "running work that the call started late");
     check_call(cudaDeviceSynchronize(), "running work that the call started late");
-    return uses_cupti() ? span_us(work_of_call(side)) : elapsed_us();
+    return uses_cupti() ? span_us(work_of_call(side), host < patience) : elapsed_us();
   }
 
  private:
@@ -79,7 +83,7 @@ class CallTimer {
   // Learns how records name `stream` by running the gate on it. That also finds out a CUPTI that
   // accepts every request and then records nothing, or no times.
   std::optional<StreamId> identify(cudaStream_t stream) const {
-    gate_.close(stream);
+    gate_.close(stream, Patience{}.length());
     gate_.open();
     cuda_check(cudaDeviceSynchronize(), "trying CUPTI");
     const Trace trace = Recorder::take();
@@ -121,15 +125,19 @@ class CallTimer {
     return work;
   }
 
-  // Also lists `work` for launched().
-  double span_us(const std::vector<Activity>& work) {
-    uint64_t end_ns = 0;
+  // Also lists `work` for launched(). If the gate did not hold, the device may have been idle while
+  // it waited for the host, and so no gap counts for more than one between queued kernels.
+  double span_us(const std::vector<Activity>& work, bool gate_held) {
+    constexpr uint64_t kQueuedGapNs = 1200;
+    uint64_t span_ns = 0, end_ns = work.empty() ? 0 : work.front().start_ns;
     for (const Activity& activity : work) {
+      const uint64_t start_ns = std::max(end_ns, activity.start_ns), gap_ns = start_ns - end_ns;
       end_ns = std::max(end_ns, activity.end_ns);
+      span_ns += (gate_held ? gap_ns : std::min(gap_ns, kQueuedGapNs)) + end_ns - start_ns;
       launched_ +=
           activity.name + '\t' + std::to_string(activity.end_ns - activity.start_ns) + '\n';
     }
-    return work.empty() ? 0 : 1e-3 * double(end_ns - work.front().start_ns);
+    return 1e-3 * double(span_ns);
   }
 
   double elapsed_us() const {
@@ -142,6 +150,7 @@ class CallTimer {
   // Blocking streams, so that work sent to the default stream waits for the gate too.
   Stream sides_[2];
   Gate gate_;
+  Patience patience_[2];
   Event start_, stop_;
   std::optional<StreamIds> ids_;
   std::string launched_;

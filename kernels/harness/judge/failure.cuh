@@ -54,6 +54,8 @@ inline int32_t status_of_call(cudaError_t error) {
       return WS_CALL_BAD_ADDRESS;
     case cudaErrorMemoryAllocation:
       return WS_CALL_OUT_OF_MEMORY;
+    case cudaErrorStreamCaptureUnjoined:
+      return WS_CALL_UNJOINED;
     default:
       return is_machine_fault(error) ? WS_MACHINE_FAULT : WS_CALL_FAILED;
   }

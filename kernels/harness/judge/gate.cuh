@@ -2,7 +2,9 @@
 // back to back and the host's time between them is not counted.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <string>
 
@@ -12,9 +14,32 @@
 
 namespace warpsmith::judge {
 
-// A call may wait for the device before it returns: to load a kernel, to allocate, or by choice.
-// The gate then has to open by itself.
-constexpr uint64_t kGatePatienceNs = 1'000'000;
+using Clock = std::chrono::steady_clock;
+using Nanoseconds = std::chrono::nanoseconds;
+
+// How long the gate holds before it opens by itself, as it must for a call that waits for the
+// device: to load a kernel, to allocate, or by choice. It grows until it outlasts a slow host.
+class Patience {
+ public:
+  Nanoseconds length() const { return misses_ < kMostMisses ? length_ : kUsual; }
+
+  // `host` is how long a call took to return.
+  void learn(Nanoseconds host) {
+    if (misses_ == kMostMisses || host > kLongest) return;
+    misses_ = host < length_ ? 0 : misses_ + 1;
+    if (misses_ > 0) length_ = std::min(2 * host, kLongest);
+  }
+
+ private:
+  static constexpr Nanoseconds kUsual = std::chrono::milliseconds(1);
+  // A call that takes longer is compiling, or is so slow that its gaps are better left out.
+  static constexpr Nanoseconds kLongest = std::chrono::milliseconds(50);
+  // A call that outlasts this many gates in a row, each twice as long, is waiting for them.
+  static constexpr int kMostMisses = 3;
+
+  Nanoseconds length_ = kUsual;
+  int misses_ = 0;
+};
 
 __device__ inline uint64_t global_timer_ns() {
   uint64_t now;
@@ -22,17 +47,17 @@ __device__ inline uint64_t global_timer_ns() {
   return now;
 }
 
-static __global__ void gate_kernel(const volatile uint32_t* open) {
+static __global__ void gate_kernel(const volatile uint32_t* open, uint64_t patience_ns) {
   const uint64_t start = global_timer_ns();
-  while (*open == 0 && global_timer_ns() - start < kGatePatienceNs) {
+  while (*open == 0 && global_timer_ns() - start < patience_ns) {
   }
 }
 
 class Gate {
  public:
-  void close(cudaStream_t stream) const {
+  void close(cudaStream_t stream, Nanoseconds patience) const {
     set(0);
-    gate_kernel<<<1, 1, 0, stream>>>(open_.data());
+    gate_kernel<<<1, 1, 0, stream>>>(open_.data(), patience.count());
     cuda_check(cudaGetLastError(), "holding the stream back");
   }
 

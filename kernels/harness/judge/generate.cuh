@@ -1,4 +1,5 @@
-// Writes tensors: random inputs, planted extremes, and the output of a kernel that does no work.
+// Writes tensors: random inputs, planted and painted values, and the output of a kernel that does
+// no work.
 #pragma once
 
 #include <algorithm>
@@ -121,6 +122,22 @@ inline void plant(Elements tensor, int64_t row_length, Planting planting, const 
   plant_kernel<<<blocks_for(planting.rows), kBlockThreads, 0, stream>>>(tensor, row_length,
                                                                         planting);
   cuda_check(cudaGetLastError(), "planting values");
+}
+
+static __global__ void paint_kernel(Elements tensor, int64_t row_length, ws_patch patch) {
+  const uint64_t bits = encode(tensor.dtype, patch.value);
+  for (int64_t i = first_item(); i < tensor.count; i += item_stride()) {
+    const int64_t row = i / row_length, column = i - row * row_length;
+    if (column >= patch.begin && column < patch.end && row % patch.period == patch.phase) {
+      tensor.store(i, bits);
+    }
+  }
+}
+
+inline void paint(Elements tensor, int64_t row_length, const ws_patch& patch, cudaStream_t stream) {
+  require(patch.period > 0, "a patch with a period");
+  paint_kernel<<<blocks_for(tensor.count), kBlockThreads, 0, stream>>>(tensor, row_length, patch);
+  cuda_check(cudaGetLastError(), "painting values");
 }
 
 static __global__ void fake_output_kernel(Elements tensor, Elements source, double constant) {

@@ -7,6 +7,7 @@
 #include <deque>
 #include <exception>
 #include <new>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -19,9 +20,12 @@
 #include "compare.cuh"
 #include "failure.cuh"
 #include "generate.cuh"
+#include "graph.cuh"
 #include "judge.h"
+#include "ordered_stream.cuh"
 #include "scratch.cuh"
 #include "serve.cuh"
+#include "shared_poison.cuh"
 #include "stray_writes.cuh"
 #include "tensor.cuh"
 
@@ -47,11 +51,19 @@ struct Library {
     return tensors[number];
   }
 
+  cudaStream_t stream(const ws_manner& manner) const {
+    require(manner.stream >= 0 && manner.stream <= WS_NON_BLOCKING, "the number of a stream");
+    return manner.stream == WS_NON_BLOCKING ? ordered : timer.stream(int(manner.stream));
+  }
+
   // All the library's work goes here, in order, so only reading a result has to wait for it.
   Stream own;
   Stream reference;
   CallTimer timer;
+  OrderedStream ordered;
   L2Flush flush;
+  SharedPoison shared_poison;
+  std::optional<Graph> graph;
   Scratch scratch;
   std::deque<Tensor> tensors;
   std::vector<void*> arguments;
@@ -104,29 +116,45 @@ cudaError_t run_callback(ws_launch launch, void* context, void** tensors, cudaSt
 }
 
 // Gives each tensor a slot that no other has, and that it was not in last time.
-void expose_tensors(Library& library, int side, uint64_t placement, uint8_t poison) {
+void move_tensors(Library& library, const ws_manner& manner) {
+  if (manner.placement == 0) return;
   std::bitset<Tensor::kSlots> taken;
-  library.arguments.clear();
   for (Tensor& tensor : library.tensors) {
-    int slot = random_bits(placement, library.arguments.size()) % Tensor::kSlots;
+    int slot = random_bits(manner.placement, taken.count()) % Tensor::kSlots;
     while (taken[slot] || tensor.was_last_in(slot)) slot = (slot + 1) % Tensor::kSlots;
     taken[slot] = true;
-    tensor.expose(side, slot, poison, library.own);
-    library.arguments.push_back(tensor.exposed());
+    tensor.move_to(manner.stream == 1, slot);
   }
 }
 
+void expose_tensors(Library& library, const ws_manner& manner, cudaStream_t stream) {
+  for (Tensor& tensor : library.tensors) tensor.expose(uint8_t(manner.poison), stream);
+}
+
+cudaError_t call_on_exposed(Library& library, ws_launch launch, void* context,
+                            const ws_manner& manner, cudaStream_t stream) {
+  library.arguments.clear();
+  for (const Tensor& tensor : library.tensors) {
+    library.arguments.push_back(manner.dense ? tensor.gather(stream) : tensor.exposed());
+  }
+  return run_callback(launch, context, library.arguments.data(), stream);
+}
+
+int32_t replay_graph(void*, void**, void* stream) {
+  return opened->graph ? opened->graph->replay(cudaStream_t(stream)) : cudaErrorInvalidValue;
+}
+
 // From wherever the call said that it had put them.
-void snapshot_outputs(const Library& library) {
+void snapshot_outputs(const Library& library, cudaStream_t stream) {
   const auto& tensors = library.tensors;
   for (size_t i = 0; i < tensors.size(); ++i) {
-    if (tensors[i].is_output()) tensors[i].snapshot(library.arguments[i], library.own);
+    if (tensors[i].is_output()) tensors[i].snapshot(library.arguments[i], stream);
   }
   for (size_t i = 0; i < tensors.size(); ++i) {
     void* const place = library.arguments[i];
     const bool ours = std::any_of(tensors.begin(), tensors.end(),
                                   [&](const Tensor& tensor) { return tensor.holds(place); });
-    if (tensors[i].is_output() && !ours) tensors[i].spoil(place, library.own);
+    if (tensors[i].is_output() && !ours) tensors[i].spoil(place, stream);
   }
 }
 
@@ -190,7 +218,9 @@ WS_EXPORT int32_t ws_allocate(const ws_tensor* tensors, int32_t count) {
   return with_library([&](Library& library) {
     require(count >= 0 && count <= kMostTensors, "fewer tensors");
     cuda_check(cudaDeviceSynchronize(), "finishing the last workload");
+    library.graph.reset();
     library.tensors.clear();
+    library.timer.begin_workload();
     // Built aside, so that a workload that does not fit leaves nothing behind.
     std::deque<Tensor> allocated;
     for (int32_t i = 0; i < count; ++i) allocated.emplace_back(tensors[i]);
@@ -198,11 +228,14 @@ WS_EXPORT int32_t ws_allocate(const ws_tensor* tensors, int32_t count) {
   });
 }
 
-WS_EXPORT int32_t ws_locate(int32_t number, void** master, void** expected) {
+WS_EXPORT int32_t ws_locate(int32_t number, void* copies[3]) {
   return with_library([&](Library& library) {
     const Tensor& tensor = library.tensor(number);
-    *master = tensor.is_input() ? tensor.master().data : nullptr;
-    *expected = tensor.is_output() ? tensor.expected().data : nullptr;
+    copies[0] = tensor.is_input() ? tensor.master().data : nullptr;
+    copies[1] = tensor.is_output() ? tensor.expected().data : nullptr;
+    copies[2] = tensor.is_output() ? tensor.actual().data : nullptr;
+    // The caller will use them from a stream of its own.
+    cuda_check(cudaStreamSynchronize(library.own), "finishing work on a tensor");
   });
 }
 
@@ -224,6 +257,13 @@ WS_EXPORT int32_t ws_plant(int32_t tensor, int64_t rows, const int64_t* columns,
   });
 }
 
+WS_EXPORT int32_t ws_paint(int32_t tensor, const ws_patch* patch) {
+  return with_library([&](Library& library) {
+    const Tensor& target = library.tensor(tensor);
+    paint(target.master(), target.row_length(), *patch, library.own);
+  });
+}
+
 WS_EXPORT int32_t ws_prepare(ws_launch launch, void* context) {
   return with_library([&](Library& library) {
     library.arguments.clear();
@@ -235,34 +275,76 @@ WS_EXPORT int32_t ws_prepare(ws_launch launch, void* context) {
   });
 }
 
-WS_EXPORT int32_t ws_call(ws_launch launch, void* context, int32_t side, uint64_t placement,
-                          uint8_t poison, ws_call_result* result) {
+WS_EXPORT int32_t ws_call(ws_launch launch, void* context, const ws_manner* manner,
+                          ws_call_result* result) {
   return with_library([&](Library& library) {
-    require(side == 0 || side == 1, "side 0 or 1");
     require(std::any_of(library.tensors.begin(), library.tensors.end(),
                         [](const Tensor& tensor) { return tensor.is_output(); }),
             "a workload with an output");
-    expose_tensors(library, side, placement, poison);
-    reset_persisting_lines();
-    library.flush.enqueue(library.own);
-    result->time_us = library.timer.time_us(
-        side,
-        [&](cudaStream_t stream) {
-          return run_callback(launch, context, library.arguments.data(), stream);
-        },
-        [&] { snapshot_outputs(library); });
-    text = library.timer.launched();
+    const auto prepare = [&](cudaStream_t stream) { expose_tensors(library, *manner, stream); };
+    const auto call = [&](cudaStream_t stream) {
+      return call_on_exposed(library, launch, context, *manner, stream);
+    };
+    const auto snapshot = [&](cudaStream_t stream) { snapshot_outputs(library, stream); };
+    move_tensors(library, *manner);
+    if (manner->stream == WS_NON_BLOCKING) {
+      for (const Tensor& tensor : library.tensors) tensor.withhold(library.own);
+      library.ordered.run(prepare, call, snapshot);
+    } else {
+      require(manner->stream == 0 || manner->stream == 1, "the number of a stream");
+      prepare(library.own);
+      reset_persisting_lines();
+      library.flush.enqueue(library.own);
+      // After the flush, whose loads pass through the same memory as L1.
+      library.shared_poison.enqueue(uint8_t(manner->poison), library.own);
+      result->time_us =
+          library.timer.time_us(int(manner->stream), call, [&] { snapshot(library.own); });
+      text = library.timer.launched();
+    }
     find_stray_writes(library.tensors, library.scratch, library.own, *result);
   });
 }
 
-WS_EXPORT int32_t ws_observe(ws_launch launch, void* context, int32_t marked) {
+WS_EXPORT int32_t ws_repeat(ws_launch launch, void* context, const ws_manner* manner, int64_t count,
+                            double* call_us) {
+  return with_library([&](Library& library) {
+    move_tensors(library, *manner);
+    expose_tensors(library, *manner, library.own);
+    cuda_check(cudaDeviceSynchronize(), "preparing a call");
+    const auto started = Clock::now();
+    cudaError_t returned = cudaSuccess;
+    for (int64_t i = 0; i < count && returned == cudaSuccess; ++i) {
+      returned = call_on_exposed(library, launch, context, *manner, library.stream(*manner));
+    }
+    join_call(returned);
+    *call_us = 1e-3 * double(Nanoseconds(Clock::now() - started).count()) / double(count);
+  });
+}
+
+WS_EXPORT int32_t ws_capture(ws_launch launch, void* context, const ws_manner* manner,
+                             ws_launch* replay) {
+  return with_library([&](Library& library) {
+    move_tensors(library, *manner);
+    expose_tensors(library, *manner, library.own);
+    cuda_check(cudaDeviceSynchronize(), "preparing a call");
+    const cudaStream_t stream = library.stream(*manner);
+    library.graph.emplace(
+        stream, [&] { return call_on_exposed(library, launch, context, *manner, stream); });
+    *replay = replay_graph;
+  });
+}
+
+WS_EXPORT int32_t ws_observe(ws_launch launch, void* context, int32_t marked, int32_t dense) {
   return with_library([&](Library& library) {
     std::deque<DeviceBuffer<std::byte>> exact;
     library.arguments.clear();
     for (const Tensor& tensor : library.tensors) {
-      library.arguments.push_back(exact.emplace_back(tensor.bytes()).data());
-      if (tensor.is_input()) tensor.copy_master(library.arguments.back(), library.own);
+      const int64_t lead = dense ? 0 : tensor.lead_bytes();
+      const int64_t bytes = dense ? tensor.bytes() : tensor.span_bytes();
+      std::byte* const first = exact.emplace_back(lead + bytes).data() + lead;
+      library.arguments.push_back(first);
+      if (tensor.is_input() && dense) tensor.copy_master(first, library.own);
+      if (tensor.is_input() && !dense) tensor.lay_out(first, library.own);
     }
     cuda_check(cudaDeviceSynchronize(), "preparing a call");
     if (marked) cuda_check(cudaProfilerStart(), "starting the profiler");
@@ -331,6 +413,12 @@ static int32_t dispatch(int32_t function, const uint64_t* arguments) {
       return call_with_words(ws_fake_output, arguments);
     case WS_COMPARE:
       return call_with_words(ws_compare, arguments);
+    case WS_PAINT:
+      return call_with_words(ws_paint, arguments);
+    case WS_REPEAT:
+      return call_with_words(ws_repeat, arguments);
+    case WS_CAPTURE:
+      return call_with_words(ws_capture, arguments);
     default:
       return status_of([] { require(false, "the number of a function"); });
   }

@@ -24,6 +24,7 @@ enum {
   // WS_CALL_FAILED, where the error says why.
   WS_CALL_BAD_ADDRESS = 5,
   WS_CALL_OUT_OF_MEMORY = 6,
+  WS_CALL_UNJOINED = 7,  // in a capture, it forked a stream and never joined it
 };
 
 enum {
@@ -43,11 +44,21 @@ enum {
 
 enum { WS_INPUT, WS_OUTPUT, WS_IN_PLACE };
 
+enum { WS_MOST_AXES = 8 };
+
+// Where the elements of an exposed input lie, counted in elements. Every other copy is dense.
+typedef struct {
+  int64_t axes;    // 0 for a dense tensor, which needs nothing more here
+  int64_t offset;  // of the first element, from an aligned address
+  int64_t sizes[WS_MOST_AXES], strides[WS_MOST_AXES];
+} ws_layout;
+
 typedef struct {
   int32_t dtype;
   int32_t role;
   int64_t count;       // elements, at least 1
   int64_t row_length;  // the last axis, which divides `count`
+  ws_layout layout;
 } ws_tensor;
 
 enum {
@@ -64,10 +75,28 @@ typedef struct {
   double a, b;
 } ws_generator;
 
+// The columns from `begin` up to `end`, in each row whose number leaves `phase` by `period`.
+typedef struct {
+  int64_t period, phase, begin, end;
+  double value;
+} ws_patch;
+
 // Starts the work for one call. `tensors` are device pointers in the order given to ws_allocate.
 // Returns a cudaError_t. In ws_call, code that allocates its own outputs replaces their pointers;
 // that memory is read, and then poisoned, so that no later call finds an answer in it.
 typedef int32_t (*ws_launch)(void* context, void** tensors, void* stream);
+
+// The candidate's and the baseline's streams are 0 and 1. This one does not wait for the default
+// stream, as PyTorch's and a graph's do not.
+enum { WS_NON_BLOCKING = 2 };
+
+// How a call is made.
+typedef struct {
+  uint64_t placement;  // a random number that moves the tensors, or 0 to leave them where they are
+  int64_t stream;
+  int64_t poison;  // the byte in the outputs, the guard zones and shared memory beforehand
+  int64_t dense;   // if not 0, the call starts by making a dense copy of each input that is not
+} ws_manner;
 
 typedef struct {
   double time_us;
@@ -120,30 +149,41 @@ int32_t ws_load(const char* path, const char* symbol, ws_launch* launch);
 // Replaces the tensors with those of another workload.
 int32_t ws_allocate(const ws_tensor* tensors, int32_t count);
 
-// Where a tensor's master and `expected` are, or null for one that it lacks.
-int32_t ws_locate(int32_t tensor, void** master, void** expected);
+// Where a tensor's master, `expected` and `actual` are, or null for one that it lacks.
+int32_t ws_locate(int32_t tensor, void* copies[3]);
 
-// Both write the master of an input. ws_plant sets one element of each of the first `rows` rows:
+// These write the master of an input. ws_plant sets one element of each of the first `rows` rows:
 // in row r, the column columns[(r + rotation) % column_count].
 int32_t ws_fill(int32_t tensor, const ws_generator* generator);
 int32_t ws_plant(int32_t tensor, int64_t rows, const int64_t* columns, int32_t column_count,
                  int64_t rotation, double value);
+int32_t ws_paint(int32_t tensor, const ws_patch* patch);
 
 // Lets a problem's own code write the masters. It is given null for an output.
 int32_t ws_prepare(ws_launch launch, void* context);
 
-// One timed call from a cold L2, which leaves its outputs in `actual`. `side`, 0 or 1, picks a
-// stream that only that side ever sees. `placement` is a random number that moves the tensors;
-// `poison` is the byte that fills the outputs and the guard zones beforehand.
-// ws_text() then has what ran on the device, in order of starting, one a line: a kernel's symbol,
-// `memcpy` or `memset`, then a tab and its nanoseconds. It is empty without CUPTI.
-int32_t ws_call(ws_launch launch, void* context, int32_t side, uint64_t placement, uint8_t poison,
-                ws_call_result* result);
+// One call, which leaves its outputs in `actual`.
+//
+// On stream 0 or 1 it is timed, from a cold L2. ws_text() then has what ran on the device, in order
+// of starting, one a line: a kernel's symbol, `memcpy` or `memset`, then a tab and its nanoseconds.
+// It is empty without CUPTI.
+//
+// On WS_NON_BLOCKING it is not timed. The inputs arrive and the outputs are read in that stream's
+// order, so work that ignores the stream finds zeros, or is missing from `actual`.
+int32_t ws_call(ws_launch launch, void* context, const ws_manner* manner, ws_call_result* result);
+
+// Makes `count` unchecked calls back to back, and gives the wall time of one, the host's included.
+int32_t ws_repeat(ws_launch launch, void* context, const ws_manner* manner, int64_t count,
+                  double* call_us);
+
+// Captures one call in a CUDA graph, and gives a callback that replays it. That is valid for as
+// long as the tensors stay where they are.
+int32_t ws_capture(ws_launch launch, void* context, const ws_manner* manner, ws_launch* replay);
 
 // One call for a profiler or a sanitizer to watch, neither timed nor checked. Each tensor is an
 // allocation of exactly its size. If `marked`, the call alone lies between cudaProfilerStart and
-// cudaProfilerStop.
-int32_t ws_observe(ws_launch launch, void* context, int32_t marked);
+// cudaProfilerStop. `dense` is as in ws_manner.
+int32_t ws_observe(ws_launch launch, void* context, int32_t marked, int32_t dense);
 
 // Computes `expected` from the masters, which stay as they are. Outputs start as NaN.
 int32_t ws_reference(ws_launch launch, void* context);
@@ -175,6 +215,9 @@ enum {
   WS_SUMMARIZE,
   WS_FAKE_OUTPUT,
   WS_COMPARE,
+  WS_PAINT,
+  WS_REPEAT,
+  WS_CAPTURE,
 };
 
 // Answers requests from a socket until it closes; serve.cuh has their format. A request that is not

@@ -66,9 +66,9 @@ inline void find_stray_writes(const std::deque<Tensor>& tensors, const Scratch& 
     };
     const auto& arena = tensor.arena();
     search(kGuard, arena.data(), nullptr, 0, tensor.offset());
-    search(kGuard, arena.data(), nullptr, tensor.offset() + tensor.bytes(), arena.bytes());
+    search(kGuard, arena.data(), nullptr, tensor.offset() + tensor.span_bytes(), arena.bytes());
     if (!tensor.is_output()) {
-      search(kInput, tensor.exposed(), tensor.master().data, 0, tensor.bytes());
+      search(kInput, tensor.gather(stream), tensor.master().data, 0, tensor.bytes());
     }
   }
 

@@ -11,6 +11,7 @@
 #include "element.cuh"
 #include "failure.cuh"
 #include "judge.h"
+#include "strided.cuh"
 
 namespace warpsmith::judge {
 
@@ -20,11 +21,13 @@ class Tensor {
   static constexpr int kSlots = 1024;
 
   explicit Tensor(const ws_tensor& shape)
-      : shape_(validated(shape)), arena_(padded_bytes() + kSlots * kSlotBytes + 2 * kGuardBytes) {
-    if (is_input()) master_.emplace(padded_bytes());
+      : shape_(validated(shape)),
+        arena_(padded(lead_bytes() + span_bytes()) + kSlots * kSlotBytes + 2 * kGuardBytes) {
+    if (is_input()) master_.emplace(padded(bytes()));
+    if (has_strides()) gathered_.emplace(padded(bytes()));
     if (is_output()) {
-      actual_.emplace(padded_bytes());
-      expected_.emplace(padded_bytes());
+      actual_.emplace(padded(bytes()));
+      expected_.emplace(padded(bytes()));
     }
   }
 
@@ -33,6 +36,13 @@ class Tensor {
   bool is_output() const { return shape_.role != WS_INPUT; }
   int64_t row_length() const { return shape_.row_length; }
   int64_t bytes() const { return shape_.count * element_size(shape_.dtype); }
+
+  bool has_strides() const { return shape_.layout.axes > 0; }
+  // Of a copy with the tensor's own layout: the bytes before its first element, and from there on.
+  int64_t lead_bytes() const { return shape_.layout.offset * element_size(shape_.dtype); }
+  int64_t span_bytes() const {
+    return has_strides() ? span_of(shape_.layout) * element_size(shape_.dtype) : bytes();
+  }
 
   Elements master() const { return elements(master_, "an input"); }
   Elements actual() const { return elements(actual_, "an output"); }
@@ -48,18 +58,37 @@ class Tensor {
   // Both sides' slots count: calls alternate, so a side's last call is seldom the last of all.
   bool was_last_in(int slot) const { return slot == last_slot_[0] || slot == last_slot_[1]; }
 
-  // Prepares the exposed copy for a call by `side`.
-  void expose(int side, int slot, uint8_t poison, cudaStream_t stream) {
+  void move_to(int side, int slot) {
     last_slot_[side] = slot;
-    offset_ = kGuardBytes + slot * kSlotBytes;
+    offset_ = kGuardBytes + slot * kSlotBytes + lead_bytes();
+  }
+
+  // Prepares the exposed copy for a call.
+  void expose(uint8_t poison, cudaStream_t stream) {
     poison_ = poison;
-    if (is_input()) {
+    if (is_input() && !has_strides()) {
       set(arena_.data(), poison, offset_, stream);
-      copy_master(exposed(), stream);
       set(exposed() + bytes(), poison, arena_.bytes() - offset_ - bytes(), stream);
     } else {
       set(arena_.data(), poison, arena_.bytes(), stream);
     }
+    if (is_input()) lay_out(exposed(), stream);
+  }
+
+  // Zeros are what a call finds if it does not wait for expose(). As indices they are harmless.
+  void withhold(cudaStream_t stream) const { set(exposed(), 0, span_bytes(), stream); }
+
+  // Copies the master to `first`, in the tensor's own layout.
+  void lay_out(void* first, cudaStream_t stream) const {
+    if (!has_strides()) return copy_master(first, stream);
+    copy_strided(master(), first, shape_.layout, Towards::kStrided, stream);
+  }
+
+  // The exposed elements in dense order, which for a tensor with strides takes a copy.
+  void* gather(cudaStream_t stream) const {
+    if (!has_strides()) return exposed();
+    copy_strided(elements(gathered_, "strides"), exposed(), shape_.layout, Towards::kDense, stream);
+    return gathered_->data();
   }
 
   void copy_master(void* target, cudaStream_t stream) const {
@@ -105,6 +134,9 @@ class Tensor {
     require(shape.role >= WS_INPUT && shape.role <= WS_IN_PLACE, "a known role");
     require(shape.count > 0 && shape.row_length > 0 && shape.count % shape.row_length == 0,
             "a tensor of one or more whole rows");
+    const int64_t axes = shape.layout.axes;
+    require(axes == 0 || (axes > 0 && axes <= WS_MOST_AXES && shape.role == WS_INPUT),
+            "strides only for an input, and for few axes");
     if (shape.count > kMostElements) {
       throw Failure{WS_OUT_OF_MEMORY, "a tensor has more elements than any card can hold"};
     }
@@ -120,7 +152,9 @@ class Tensor {
                "copying a tensor");
   }
 
-  int64_t padded_bytes() const { return (bytes() + kSlotBytes - 1) / kSlotBytes * kSlotBytes; }
+  static int64_t padded(int64_t bytes) {
+    return (bytes + kSlotBytes - 1) / kSlotBytes * kSlotBytes;
+  }
 
   Elements elements(const Copy& buffer, const char* role) const {
     require(buffer.has_value(), role);
@@ -129,7 +163,7 @@ class Tensor {
 
   ws_tensor shape_;
   DeviceBuffer<std::byte> arena_;
-  Copy master_, actual_, expected_;
+  Copy master_, actual_, expected_, gathered_;
   int64_t offset_ = kGuardBytes;
   int last_slot_[2] = {-1, -1};
   uint8_t poison_ = kNanByte;

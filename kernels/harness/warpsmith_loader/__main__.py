@@ -12,18 +12,23 @@ import socket
 import sys
 from pathlib import Path
 
-from . import compilers
+from . import compilers, extensions, own_files, own_names
 from .loader import Loader
 
 
 def main(signal: Path) -> None:
     judge = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    triton = compilers.Triton(signal)
+    pause = compilers.Pause(signal)
+    triton = compilers.Triton(pause)
     for warm_up in triton.warm_ups():
         if not select.select([judge], [], [], 0)[0]:
             with contextlib.suppress(Exception):
                 warm_up()
+    pause.cover_torch_compile()
+    own_files.install()
+    own_names.install()
+    extensions.install(pause.compiling)
     # A full collection of all that has been imported would take a tenth of a second.
     gc.freeze()
 

@@ -10,12 +10,15 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
+from . import choices
 from .complaint import Json
 from .program import leaves, mapped
 
 # FP8 is left alone: rounding to it is part of what an operator means.
 _NARROW = (torch.float32, torch.float16, torch.bfloat16)
 _CASTS = (torch.Tensor.float, torch.Tensor.half, torch.Tensor.bfloat16)
+# These read many elements for each that they write, and add none of them up.
+_SELECTING = ("embedding", "index", "gather", "max", "min", "amax", "amin", "arg", "topk", "take")
 # Errors are taken in pieces, so that their temporaries need little memory.
 _PIECE = 1 << 24
 
@@ -40,7 +43,8 @@ def in_fp64() -> Iterator[None]:
 
 def error(native: torch.Tensor, exact: torch.Tensor) -> float:
     """The largest |native - exact| / (|exact| + its root mean square), where both are finite."""
-    if not native.dtype.is_floating_point:
+    # Integers and FP8 are codes, which `choices` deals with.
+    if not native.dtype.is_floating_point or native.dtype.itemsize == 1:
         return 0.0
     pairs = list(zip(*(t.reshape(-1).split(_PIECE) for t in (native, exact)), strict=True))
     squares = sum(_finite(true.double()).square().sum().item() for _, true in pairs)
@@ -55,6 +59,7 @@ class OperationCounter(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._flops, self._products, self._longest, self._convolves = 0, 0, 1.0, False
+        self._chooses = self._rounds_to_fp8 = False
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -63,12 +68,16 @@ class OperationCounter(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
+        codes = choices.rounds_to(func, args, kwargs or {})
+        self._chooses |= codes is not None or choices.is_pick(func)
+        self._rounds_to_fp8 |= codes is not None and codes.is_floating_point
         made = [t.numel() for t in leaves(result) if isinstance(t, torch.Tensor)]
         read = [t.numel() for t in leaves(args) if isinstance(t, torch.Tensor)]
         if not made or not read or made[0] == 0 or func.is_view:
             return result
         name = func._overloadpacket.__name__
-        terms = max(read) / made[0]
+        adds = "add" in name or "bag" in name or "put" in name or "reduce" in name
+        terms = 1.0 if name.startswith(_SELECTING) and not adds else max(read) / made[0]
         if formula := flop_registry.get(func._overloadpacket):
             flops = formula(*args, **(kwargs or {}), out_val=result)
             self._flops, terms = self._flops + flops, flops / 2 / made[0]
@@ -89,7 +98,27 @@ class OperationCounter(TorchDispatchMode):
             "products": self._products,
             "longest_sum": self._longest,
             "allows_tf32": bool(allowed and self._products),
+            "chooses": self._chooses,
+            "rounds_to_fp8": self._rounds_to_fp8,
         }
+
+
+class NanWatch(TorchDispatchMode):
+    """Notes whether any step gives NaN, which an index or a comparison may hide."""
+
+    has_seen_nan = False
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        # Memory that has not been written yet may hold anything.
+        if not func.is_view and "empty" not in func._overloadpacket.__name__:
+            made = [t for t in leaves(result) if isinstance(t, torch.Tensor)]
+            self.has_seen_nan |= any(t.dtype.itemsize > 1 and bool(t.isnan().any()) for t in made)
+        return result
 
 
 class _Widen(TorchFunctionMode):

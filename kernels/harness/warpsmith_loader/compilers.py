@@ -5,40 +5,107 @@ import functools
 import importlib.util
 import json
 import os
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import torch
+
+from . import device
 from .complaint import Json, complaint_of
 from .program import Program
 
 
-class Triton:
-    """Counts the autotuner's trials, and keeps `signal` in place during each compile."""
+class Pause:
+    """Keeps a file in place during each compile.
+
+    The worker then stops the clock, and may lend the card to another call. Its side of that is in
+    src/exec/worker/aside.rs.
+    """
 
     def __init__(self, signal: Path) -> None:
+        self._signal, self._depth = signal, 0
+
+    def begin(self) -> None:
+        self._depth += 1
+        if self._depth == 1:
+            self._signal.write_text("1" if device.has_room_for_others() else "")
+
+    def end(self) -> None:
+        self._depth -= 1
+        if self._depth > 0:
+            return
+        try:
+            self._signal.unlink()
+        except FileNotFoundError:
+            back = self._signal.with_suffix(".aside").rename(self._signal.with_suffix(".back"))
+            while back.exists():
+                time.sleep(0.002)
+
+    @contextlib.contextmanager
+    def compiling(self) -> Iterator[None]:
+        self.begin()
+        try:
+            yield
+        finally:
+            self.end()
+
+    @contextlib.contextmanager
+    def measuring(self) -> Iterator[None]:
+        """For a compiler that times kernels, and needs the card to itself for that."""
+        depth, self._depth = self._depth, min(self._depth, 1)
+        if depth:
+            self.end()
+        try:
+            yield
+        finally:
+            if depth:
+                self.begin()
+            self._depth = depth
+
+    def cover_torch_compile(self) -> None:
+        """Its modules take seconds to import, so nothing is done before the first use."""
+        compile_ = torch.compile
+
+        @functools.cache
+        def cover() -> None:
+            from torch._dynamo import convert_frame
+
+            convert_frame._compile = self.compiling()(convert_frame._compile)
+            with contextlib.suppress(ImportError):
+                from torch._inductor.runtime.benchmarking import benchmarker
+
+                kind = type(benchmarker)
+                setattr(kind, "benchmark_gpu", self.measuring()(kind.benchmark_gpu))  # noqa: B010
+
+        @functools.wraps(compile_)
+        def covered(*args: Any, **kwargs: Any) -> Any:
+            with self.compiling():
+                cover()
+                return compile_(*args, **kwargs)
+
+        setattr(torch, "compile", covered)  # noqa: B010
+
+
+class Triton:
+    """Counts the autotuner's trials, and pauses during each compile."""
+
+    def __init__(self, pause: Pause) -> None:
         self.trials = 0
         if not importlib.util.find_spec("triton"):
             return
         import triton
 
-        def signalling(compile_: Callable[..., Any]) -> Callable[..., Any]:
-            @functools.wraps(compile_)
-            def wrapper(*args: Any, **kwargs: Any) -> Any:
-                signal.touch()
-                try:
-                    return compile_(*args, **kwargs)
-                finally:
-                    signal.unlink(missing_ok=True)
-
-            return wrapper
-
-        triton.compile = triton.compiler.compile = signalling(triton.compiler.compile)
+        triton.compile = triton.compiler.compile = pause.compiling()(triton.compiler.compile)
+        with contextlib.suppress(ImportError, AttributeError):
+            _cover_c_compiler(pause)
         bench = triton.runtime.Autotuner._bench
 
         def counting(*args: Any, **kwargs: Any) -> Any:
             self.trials += 1
-            return bench(*args, **kwargs)
+            with pause.measuring():
+                return bench(*args, **kwargs)
 
         triton.runtime.Autotuner._bench = counting
 
@@ -51,26 +118,47 @@ class Triton:
         return [warm_up.build_driver_glue, warm_up.compile_a_kernel]
 
 
-def prebuild(spec: Json) -> Json:
+def _cover_c_compiler(pause: Pause) -> None:
+    """Triton builds its launchers with a C compiler. One module is the same for every program."""
+    from triton.backends.nvidia import driver
+
+    build = pause.compiling()(driver.compile_module_from_src)
+    shared: dict[str, Any] = {}
+
+    def build_or_share(*args: Any, **kwargs: Any) -> Any:
+        if (name := kwargs.get("name")) != "cuda_utils":
+            return build(*args, **kwargs)
+        if name not in shared:
+            shared[name] = build(*args, **kwargs)
+        return shared[name]
+
+    driver.compile_module_from_src = build_or_share
+
+
+def prebuild(spec: Json, suffix: str, read: dict[str, str]) -> Json:
     """Imports a file in a copy of this process that sees no GPU.
 
-    The C++ extensions that it builds are then ready when it is imported with the GPU held.
+    The C++ extensions that it builds are then ready when it is imported with the GPU held. `read`
+    gets the files that it read, which that later import will find among its copies.
     """
     answer, sent = os.pipe()
     if (child := os.fork()) == 0:
+        said: Json = {}
         try:
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
-            Program(spec).load()
+            Program(spec, suffix=suffix, read=read).load()
         except RuntimeError as error:
             # Any other failure may be for want of the GPU, and will come again if it is not.
             if "Error building extension" in str(error):
-                with open(sent, "w") as pipe:
-                    json.dump(complaint_of(error).as_json(), pipe)
+                said = complaint_of(error).as_json()
         finally:
+            with contextlib.suppress(BaseException), open(sent, "w") as pipe:
+                json.dump([said, read], pipe)
             os._exit(0)
     os.close(sent)
     with open(answer) as pipe:
-        said = pipe.read()
+        said, files = json.loads(pipe.read() or "[{}, {}]")
     with contextlib.suppress(ChildProcessError):
         os.waitpid(child, 0)
-    return dict(json.loads(said or "{}"))
+    read.update(files)
+    return dict(said)

@@ -52,4 +52,6 @@ def complaint_of(error: BaseException, file: str | None = None) -> Complaint:
     message = f"{type(error).__name__}: {said}"
     is_full = "OutOfMemoryError" in classes or getattr(error, "error_code", None) == _NO_MEMORY
     line, cause = lines[-1] if lines else None, "out_of_memory" if is_full else None
+    # CUDA's own words for cudaErrorStreamCaptureUnjoined.
+    cause = "stream" if "capturing stream has unjoined work" in said else cause
     return Complaint("compile" if compiling else "runtime", message, line, cause)

@@ -41,7 +41,9 @@ class Watch:
             raise Complaint("conduct", "it left a mode in place that intercepts PyTorch's calls")
         for thread in set(threading.enumerate()) - self._threads:
             code = getattr(thread, "_target", None) or type(thread)
-            if not str(getattr(code, "__module__", "")).startswith(_POOLS):
+            # Python makes a dummy for a native thread that calls into it, as autograd's does.
+            is_native = isinstance(thread, threading._DummyThread)
+            if not is_native and not str(getattr(code, "__module__", "")).startswith(_POOLS):
                 raise Complaint("conduct", f"it left a thread running ({thread.name})")
 
     def _is_torchs_own(self, function: Any) -> bool:

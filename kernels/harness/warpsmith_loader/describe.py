@@ -13,17 +13,25 @@ from .complaint import Complaint, Json, complaint_of
 from .program import Program, leaves, mapped, state_of
 
 _SCALARS = {bool: "bool", int: "int64", float: "float32"}
+_DRAW_PLAIN = ("rand", "randn", "rand_like", "randn_like", "normal_")
+_KEEP_PLAIN = (
+    *("to", "cuda", "half", "bfloat16", "float", "double", "clone", "contiguous", "requires_grad_"),
+    *("view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "t", "transpose"),
+    *("permute", "narrow", "chunk", "split", "unbind"),
+)
+# The judge places tensors at multiples of this many bytes, as PyTorch's allocator does.
+_ALIGNMENT = 512
 
 
 def describe(spec: Json, shapes: list[dict[str, int]], device: str) -> Json:
     """`shapes` each replace some of the file's sizes. On `meta`, nothing is computed."""
     own = constants.sizes(Program(spec).path.read_text(encoding="utf-8"))
     workloads = []
-    for given in shapes or [{}]:
+    for number, given in enumerate(shapes or [{}]):
         shape = {_own_name(name, list(own)): size for name, size in given.items()}
         if len(shape) < len(given):
             raise Complaint("compile", f"the shape gives one size twice: {', '.join(given)}")
-        program = Program(spec, shape)
+        program = Program(spec, shape, f"_described{number}")
         try:
             program.load()
             workloads.append({"axes": own | shape, "operands": _operands(program, device)})
@@ -72,9 +80,14 @@ class _Draws(TorchFunctionMode):
     ) -> Any:
         result = func(*args, **(kwargs or {}))
         name = getattr(func, "__name__", "")
-        converts = name in ("to", "cuda", "half", "bfloat16", "float", "double")
-        if name in ("rand", "randn") or (converts and args and self.is_plain(args[0])):
-            self._plain.append((result, result._version))
+        # One number changes only the scale, and a slice or a transpose only the layout.
+        scales = name.strip("_").removeprefix("r") in ("mul", "div", "truediv") and len(args) == 2
+        slices = name == "__getitem__" and not any(map(torch.is_tensor, leaves(args[1])))
+        keeps = name in _KEEP_PLAIN or slices or (scales and type(args[1]) in (int, float))
+        keeps |= name == "__get__" and isinstance(result, torch.Tensor)
+        if name in _DRAW_PLAIN or (keeps and args and self.is_plain(args[0])):
+            made = (t for t in leaves(result) if torch.is_tensor(t) and t.is_floating_point())
+            self._plain += [(tensor, tensor._version) for tensor in made]
         return result
 
 
@@ -84,10 +97,10 @@ def _operands(program: Program, device: str) -> list[Json]:
     function = program.entry()
     state: dict[str, torch.Tensor] = {}
     if program.is_model():
-        model = program.make_model(program.init_inputs, 0).to(device)
+        model = program.make_model(program.init_inputs(0), 0).to(device)
         function, state = model, state_of(model)
     draws = _Draws()
-    with program.switches.applied(), torch.no_grad():
+    with program.running(), torch.no_grad():
         with draws:
             inputs = draw_inputs(program, device)
         plain = [leaf for leaf in leaves(inputs) if draws.is_plain(leaf)]
@@ -111,4 +124,7 @@ def _operand(name: str, value: Any, origin: str) -> Json:
     if not isinstance(value, torch.Tensor):
         return {"name": name, "dtype": _SCALARS[type(value)], "dims": None, "origin": origin}
     dtype = str(value.dtype).removeprefix("torch.")
-    return {"name": name, "dtype": dtype, "dims": list(value.shape), "origin": origin}
+    offset = int(value.storage_offset()) % (_ALIGNMENT // value.dtype.itemsize)
+    is_dense = value.dim() == 0 or (value.is_contiguous() and offset == 0)
+    layout = None if is_dense else (value.stride(), offset)
+    return {"name": name, "dtype": dtype, "dims": value.shape, "layout": layout, "origin": origin}

@@ -1,7 +1,7 @@
 """The judge's device memory and streams, as PyTorch objects."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from typing import Any
 
@@ -40,6 +40,32 @@ def synchronize() -> None:
 def release_cached_memory() -> None:
     """A CUDA kernel that allocates cannot use what PyTorch has put aside."""
     torch.cuda.empty_cache()
+
+
+def has_room_for_others() -> bool:
+    """Waits until the card is idle. Another call can use it only if most of its memory is free."""
+    if not torch.cuda.is_initialized():
+        return True
+    if torch.cuda.is_current_stream_capturing():
+        return False
+    synchronize()
+    free, total = torch.cuda.mem_get_info()
+    return free > 0.75 * total
+
+
+def capture(work: Callable[[], None]) -> Callable[[], None]:
+    """Captures work on the current stream in a CUDA graph, and returns what replays it."""
+    release_cached_memory()
+    graph = torch.cuda.CUDAGraph()
+    graph.capture_begin()
+    try:
+        work()
+    except BaseException:
+        with suppress(RuntimeError):
+            graph.capture_end()
+        raise
+    graph.capture_end()
+    return graph.replay
 
 
 @cache

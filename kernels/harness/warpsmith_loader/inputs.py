@@ -55,7 +55,7 @@ class Inputs:
     def _make(self, scalars: list[int]) -> list[Any]:
         if not self._drawn or not self._reference:
             return []
-        with self._reference.switches.applied():
+        with self._reference.running():
             if self._maker is None:
                 drawn = draw_inputs(self._reference, device.NAME)
                 self._nesting = mapped(drawn, lambda x: ... if is_operand(x) else x)

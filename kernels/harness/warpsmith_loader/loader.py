@@ -6,13 +6,15 @@ import os
 import secrets
 import sys
 import types
+from collections import Counter, defaultdict
 
-from . import compilers, describe, device
+from . import compilers, describe, device, parameters
 from .complaint import Json, complaint_of
 from .conduct import Watch
 from .inputs import Inputs
 from .program import Program, state_of
-from .side import Reference, Side
+from .reference import Reference
+from .side import Side
 from .workload import Workload
 
 _Handler = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)
@@ -24,6 +26,9 @@ class Loader:
         self._sides: dict[str, Side] = {}
         self._watch: Watch | None = None
         self._answer = ctypes.create_string_buffer(0)
+        # By role: how often it has been loaded, and the files that it has read since it was asked.
+        self._loads: Counter[str] = Counter()
+        self._read: defaultdict[str, dict[str, str]] = defaultdict(dict)
         # Of the models' parameters.
         self._seed = secrets.randbits(31)
 
@@ -49,7 +54,7 @@ class Loader:
         self._library.ws_serve(socket, _Handler(pass_on))
 
     def prebuild(self, spec: Json) -> Json:
-        return compilers.prebuild(spec)
+        return compilers.prebuild(spec, self._suffix(spec["role"]), self._read[spec["role"]])
 
     def select(self, card: str) -> Json:
         os.environ["CUDA_VISIBLE_DEVICES"] = card
@@ -76,7 +81,9 @@ class Loader:
             if (model := self._sides["reference"].model) is not None:
                 self._inputs.set_state(state_of(model))
         device.synchronize()
-        return {"launch": self._address("reference") if reference else None}
+        if not self._problem:
+            return {"launch": None}
+        return {"launch": self._address("reference"), "has_check": bool(self._problem.checker())}
 
     def load(self, role: str, spec: Json) -> Json:
         """Makes a candidate or a baseline ready for the workload."""
@@ -84,9 +91,23 @@ class Loader:
             self._watch = Watch(self._watched_modules())
         self._load(role, spec)
         self._prepare(role)
+        doubt = self._share_parameters(role)
         self._check_conduct(role)
         device.synchronize()
-        return {"launch": self._address(role)}
+        return {"launch": self._address(role), "doubt": doubt}
+
+    def repeat(self, role: str, count: int) -> Json:
+        self._sides[role].repeats = count
+        return {}
+
+    def capture(self) -> Json:
+        self._sides["candidate"].captures = True
+        return {}
+
+    def files(self, role: str) -> Json:
+        read = dict(self._read[role])
+        self._read[role].clear()
+        return read
 
     def draw(self, variation: Json | None, scalars: list[int]) -> Json:
         varied = self._inputs.draw(variation, secrets.randbits(63), scalars)
@@ -95,31 +116,61 @@ class Loader:
     def debrief(self, role: str) -> Json:
         """What came of the last call."""
         side = self._sides[role]
-        side.results.clear()
+        side.results = []
         tuned, self._triton.trials = self._triton.trials > 0, 0
-        if side.complaint:
-            raise side.complaint
+        complaint, side.complaint = side.complaint, None
+        if complaint:
+            raise complaint
         self._check_conduct(role)
         if isinstance(side, Reference):
             return {"tuned": tuned, "operations": side.operations}
-        return {"tuned": tuned}
+        return {"tuned": tuned, "call_us": side.call_us}
 
-    def calibrate(self, scalars: list[int]) -> Json:
-        reference = self._sides["reference"]
-        assert isinstance(reference, Reference)
+    def calibrate(self, scalars: list[int], is_usual: bool) -> Json:
         try:
-            errors = reference.errors(scalars)
+            errors = self._reference().errors(scalars, is_usual)
         except Exception as error:
             return {"errors": [], "obstacle": str(error).strip().partition("\n")[0]}
         finally:
             device.release_cached_memory()
         return {"errors": errors}
 
+    def reconsider(self, scalars: list[int]) -> Json:
+        return {"is_ambiguous": self._reference().reconsider(scalars)}
+
+    def check(self, scalars: list[int], of_expected: bool) -> Json:
+        return {"objection": self._reference().objection(scalars, of_expected)}
+
+    def _reference(self) -> Reference:
+        reference = self._sides["reference"]
+        assert isinstance(reference, Reference)
+        return reference
+
+    def _suffix(self, role: str) -> str:
+        """For the names of its operators. The candidate runs under its own."""
+        return "" if role == "candidate" else f"_{role}{self._loads[role]}"
+
+    def _share_parameters(self, role: str) -> str | None:
+        """Gives a model the reference's. Returns a remark if some have no place in it."""
+        side, theirs = self._sides[role], self._reference().model if self._problem else None
+        if side.model is None or theirs is None:
+            return None
+        with side.program.running():
+            homeless = parameters.adopt(side.model, theirs)
+        if not homeless:
+            return None
+        return (
+            f"It has no parameter with the name or the shape of the reference's {homeless[0]}, "
+            "and so kept values of its own: give it one."
+        )
+
     def _load(self, role: str, spec: Json) -> Side:
         """A problem that is only code is loaded anew for each workload, with its sizes."""
         sized = spec["is_reference"] and spec["axes_are_constants"]
         if sized or role not in self._sides:
-            program = Program(spec, self._workload.axes if sized else None)
+            sizes = self._workload.axes if sized else None
+            program = Program(spec, sizes, self._suffix(role), self._read[role])
+            self._loads[role] += 1
             self._sides[role] = (Reference if role == "reference" else Side)(program)
             program.load()
         return self._sides[role]
@@ -137,10 +188,6 @@ class Loader:
             self._watch.check()
 
     def _watched_modules(self) -> list[types.ModuleType]:
-        prefixes = (
-            f"{__package__}.",
-            "warpsmith_reference.",
-            "warpsmith_baseline.",
-            "triton.testing",
-        )
-        return [module for name, module in sys.modules.items() if name.startswith(prefixes)]
+        prefixes = (f"{__package__}.", "triton.testing")
+        others = [side.program.module for side in self._sides.values()]
+        return others + [found for name, found in sys.modules.items() if name.startswith(prefixes)]

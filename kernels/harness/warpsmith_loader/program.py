@@ -1,11 +1,13 @@
 """A Python file that computes something: a function `run`, or a module class."""
 
+import contextlib
 import importlib.util
 import inspect
-import linecache
+import json
+import os
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,46 +15,72 @@ import torch
 
 from . import constants
 from .complaint import Complaint, Json
+from .own_files import OwnFiles
+from .own_names import OwnNames
 from .switches import Switches
 
 
 class Program:
-    """`spec` is a `Script` of src/judge/protocol/order.rs. `sizes` replace the file's own."""
+    """`spec` is a `Script` of src/judge/protocol/order.rs. `sizes` replace the file's own.
 
-    def __init__(self, spec: Json, sizes: dict[str, int] | None = None) -> None:
+    `suffix` goes on the names of its operators, and `read` gets the other files that it reads.
+    """
+
+    def __init__(
+        self,
+        spec: Json,
+        sizes: dict[str, int] | None = None,
+        suffix: str = "",
+        read: dict[str, str] | None = None,
+    ) -> None:
         self.spec = spec
         self.switches = Switches()
-        self.path = Path(spec["folder"], spec["main"])
+        self._files = OwnFiles(spec, {} if read is None else read)
+        self._names = OwnNames(suffix)
+        self._main = Path(spec["main"])
+        self.path = Path(self._files.copy_of(self._files.origin), self._main)
         if sizes:
             # In a file of its own, since Triton reads a kernel's source back.
             text = self.path.read_text(encoding="utf-8")
-            self.path = self.path.with_stem("_".join([self.path.stem, *map(str, sizes.values())]))
+            self._main = self._main.with_stem("_".join([self.path.stem, *map(str, sizes.values())]))
+            self.path = self.path.with_name(self._main.name)
             values = {name: str(size) for name, size in sizes.items()}
             self.path.write_text(constants.replace(text, values), encoding="utf-8")
         self.module = types.ModuleType("unloaded")
 
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """Gives it its own switches, modules, operators and caches."""
+        os.environ["TRITON_CACHE_DIR"] = f"{self.spec['cache']}/triton"
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = f"{self.spec['cache']}/inductor"
+        with self.switches.applied(), self._files.in_use(), self._names.in_use():
+            yield
+
     def load(self) -> None:
-        folder, package = self.spec["folder"], f"warpsmith_{self.spec['role']}"
-        sys.modules[package] = types.ModuleType(package)
-        sys.modules[package].__path__ = [folder]
-        parts = self.path.relative_to(folder).with_suffix("").parts
-        found = importlib.util.spec_from_file_location(".".join([package, *parts]), self.path)
-        assert found and found.loader
-        self.module = sys.modules[found.name] = importlib.util.module_from_spec(found)
-        # The copy runs, and finds its data files beside the original.
-        origin = self.spec.get("origin")
-        self.module.__file__ = str(Path(origin, self.spec["main"]) if origin else self.path)
-        # Whoever reads a class's source back gets the text that runs.
-        lines = self.path.read_text(encoding="utf-8").splitlines(keepends=True)
-        linecache.cache[self.module.__file__] = (0, None, lines, self.module.__file__)
-        sys.path[:0] = [str(self.path.parent), folder]
-        before = set(sys.modules)
-        with self.switches.applied():
+        origin, parts = Path(self._files.origin), self._main.with_suffix("").parts
+        self._files.search_path[:0] = [str((origin / self._main).parent), str(origin)]
+        _adopt_triton_cache(Path(self.spec["cache"], "triton"))
+        with self.running():
+            root = self.path.parents[len(parts) - 1]
+            if len(parts) > 1 and (root / parts[0] / "__init__.py").exists():
+                # Inside its package, where its own folder must not hide installed modules.
+                sys.path.append(sys.path.pop(0))
+                self.module = importlib.import_module(".".join(parts).removesuffix(".__init__"))
+                return
+            # Any other file gets a package of its own, so that it can import `.neighbour` too.
+            package = types.ModuleType(f"warpsmith_{self.spec['role']}")
+            package.__path__ = [str(origin)]
+            self._files.modules[package.__name__] = sys.modules[package.__name__] = package
+            name = ".".join([package.__name__, *parts])
+            found = importlib.util.spec_from_file_location(name, origin / self._main)
+            assert found and found.loader
+            self.module = sys.modules[name] = importlib.util.module_from_spec(found)
             found.loader.exec_module(self.module)
-        # Another program may have a helper of the same name.
-        for name in sys.modules.keys() - before:
-            if str(vars(sys.modules[name]).get("__file__")).startswith(folder):
-                del sys.modules[name]
+
+    def checker(self) -> Callable[[list[Any], list[Any]], Any] | None:
+        """A reference's `check`, unless that is a helper with other parameters."""
+        check = getattr(self.module, "check", None)
+        return check if callable(check) and _takes(inspect.signature(check), 2) else None
 
     def entry(self) -> Callable[..., Any]:
         """A function, or a class to make a model of."""
@@ -64,39 +92,40 @@ class Program:
                 return found  # type: ignore[no-any-return]
         raise Complaint("compile", f"it defines no {' or '.join(f'`{n}`' for n in wanted)}")
 
-    def make_model(self, arguments: Callable[[], list[Any]], seed: int) -> torch.nn.Module:
+    def make_model(self, arguments: list[Any], seed: int) -> torch.nn.Module:
         """Two models that create their parameters alike get the same values from one seed."""
-        with self.switches.applied():
+        with self.running():
             torch.manual_seed(seed)
-            given = arguments()
-            torch.manual_seed(seed)
-            model: torch.nn.Module = self.entry()(*given)
+            model: torch.nn.Module = self.entry()(*arguments)
         return model
 
-    def init_inputs(self) -> list[Any]:
-        return list(getattr(self.module, "get_init_inputs", list)())
+    def init_inputs(self, seed: int) -> list[Any]:
+        with self.running():
+            torch.manual_seed(seed)
+            return list(getattr(self.module, "get_init_inputs", list)())
 
     def is_model(self) -> bool:
         return inspect.isclass(self.entry())
 
-    def takes_outputs(self, inputs: list[str], outputs: list[str]) -> bool:
-        """Whether the function is handed its outputs, as against returning them."""
+    def takes_outputs(self, inputs: list[str], outputs: list[str]) -> bool | None:
+        """Whether the function is handed its outputs, as against returning them.
+
+        `None` if it takes any number of arguments, and only a call can tell.
+        """
         if self.spec.get("returns") is not None:
             return not self.spec["returns"]
         signature = inspect.signature(self.entry())
 
         def fits(names: list[str]) -> bool:
-            try:
-                signature.bind(*names)
-            except TypeError:
-                return False
-            return True
+            return _takes(signature, len(names))
 
         if fits(inputs) and fits(inputs + outputs):
             # Further parameters with defaults are options, unless they are named as the outputs.
             following = list(signature.parameters.values())[len(inputs) :]
-            is_open = any(p.kind == p.VAR_POSITIONAL for p in signature.parameters.values())
-            return is_open or [p.name for p in following[: len(outputs)]] == outputs
+            rest = [p.name for p in signature.parameters.values() if p.kind == p.VAR_POSITIONAL]
+            if rest:
+                return False if rest == ["inputs"] else None
+            return [p.name for p in following[: len(outputs)]] == outputs
         if fits(inputs) or fits(inputs + outputs):
             return not fits(inputs)
         raise Complaint(
@@ -129,3 +158,20 @@ def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
         items = [mapped(item, change) for item in value]
         return items if isinstance(value, list) else tuple(items)
     return change(value)
+
+
+def _takes(signature: inspect.Signature, count: int) -> bool:
+    try:
+        signature.bind(*range(count))
+    except TypeError:
+        return False
+    return True
+
+
+def _adopt_triton_cache(folder: Path) -> None:
+    """Triton lists a kernel's files by their whole paths, and these were built elsewhere."""
+    for listing in folder.glob("*/__grp__*"):
+        names = json.loads(listing.read_text())["child_paths"]
+        paths = {name: str(listing.with_name(name)) for name in names}
+        if paths != names:
+            listing.write_text(json.dumps({"child_paths": paths}))

@@ -1,15 +1,15 @@
 """Turns a program into a launch callback of the judge's library."""
 
 import contextlib
-import copy
 import ctypes
+import time
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from . import calibration, device
-from .complaint import Complaint, Json, complaint_of
+from . import device
+from .complaint import Complaint, complaint_of
 from .conduct import check_result
 from .inputs import Inputs
 from .program import Program, leaves
@@ -23,6 +23,8 @@ _Launch = ctypes.CFUNCTYPE(
 class Side:
     """A candidate or a baseline, whose results the judge reads where they lie."""
 
+    takes_dense_inputs = False
+
     def __init__(self, program: Program) -> None:
         self.program = program
         self.callback = _Launch(self._launch)
@@ -32,60 +34,89 @@ class Side:
         self.model: torch.nn.Module | None = None
         # A problem's own code may use its inputs as scratch, and is then given copies.
         self.copies_inputs = False
+        # What the next call is to be instead: this many, which it times, or a capture.
+        self.repeats, self.captures = 0, False
+        self.call_us: float | None = None
 
     def prepare(
         self, workload: Workload, inputs: Inputs, problem: Program | None, seed: int
     ) -> None:
         self._workload, self._inputs, self.model = workload, inputs, None
-        self._takes_outputs = False
+        self._takes_outputs: bool | None = False
+        # What replays its CUDA graph, and the results that this writes.
+        self._graph: tuple[Callable[[], None], list[Any]] | None = None
         if self.program.is_model():
-            made = self.program.make_model((problem or self.program).init_inputs, seed)
-            self.model = made.to(device.NAME)
+            arguments = (problem or self.program).init_inputs(seed)
+            self.model = self.program.make_model(arguments, seed).to(device.NAME)
         elif not (self._is_the_problems() and hasattr(self.program.module, "get_inputs")):
             names = ([o.name for o in side] for side in (workload.inputs, workload.outputs))
             self._takes_outputs = self.program.takes_outputs(*names)
+        self._function = self.program.entry() if self.model is None else self.model
+        if self.program.spec["is_compiled"]:
+            with self.program.running():
+                self._function = torch.compile(self._function, dynamic=False)
+            # Past its usual limit of 8 shapes it would fall back on eager PyTorch without a word.
+            torch._dynamo.config.cache_size_limit = 1024
+            torch._dynamo.config.accumulated_cache_size_limit = 4096
 
     def _launch(self, scalars: Any, tensors: Any, stream: int) -> int:
         try:
-            with device.on_stream(stream):
-                self._run(self._workload.values(scalars, tensors), tensors)
+            with device.on_stream(stream), self.program.running():
+                self._run(self._workload.values(scalars, tensors, self.takes_dense_inputs), tensors)
         except BaseException as error:
             self.complaint = complaint_of(error, str(self.program.path))
         return 0
 
     def _run(self, values: list[Any], tensors: Any) -> None:
-        results = self._compute(values, self.model)
+        if self.repeats:
+            return self._repeat(values)
+        if self.captures:
+            self.captures, results = False, self.results
+            self._graph = device.capture(lambda: results.extend(self._results(values))), [*results]
+            return None
+        if self._graph:
+            self._graph[0]()
+        self.results = [*self._graph[1]] if self._graph else self._results(values)
+        for operand, result in zip(self._workload.outputs, self.results, strict=False):
+            tensors[operand.place] = result.data_ptr()
+        return None
+
+    def _repeat(self, values: list[Any]) -> None:
+        count, self.repeats = self.repeats, 0
+        call = self._caller(values, self._function)
+        with self._gradient_mode():
+            started = time.perf_counter()
+            for _ in range(count):
+                call()
+            device.synchronize()
+            self.call_us = 1e6 * (time.perf_counter() - started) / count
+
+    def _results(self, values: list[Any]) -> list[torch.Tensor]:
+        """Makes a call, and returns the outputs unless it has written them in place."""
+        results = self._compute(values, self._function)
         if self._takes_outputs:
-            return
+            return []
+        dense = []
         for operand, result in zip(self._workload.outputs, results, strict=True):
             if self._is_the_problems():
                 result = torch.as_tensor(result, device=device.NAME).to(operand.dtype)
                 result = result.reshape(operand.dims or [])
             check_result(result, operand.name, operand.dtype, operand.dims or [], device.NAME)
             # Timed, since a view has yet to move the data that a dense output asks for.
-            self.results.append(result.resolve_neg().contiguous())
-            tensors[operand.place] = self.results[-1].data_ptr()
+            dense.append(result.resolve_neg().contiguous())
+        return dense
 
-    def _compute(self, values: list[Any], model: Callable[..., Any] | None) -> list[Any]:
+    def _compute(self, values: list[Any], function: Callable[..., Any]) -> list[Any]:
         """Returns the outputs, however the code delivers them."""
-        operands, outputs = self._workload.inputs, self._workload.outputs
-        inputs = values[: len(operands)]
-        if self.copies_inputs:
-            inputs = [
-                value.clone() if o.dims is not None and not o.is_written else value
-                for o, value in zip(operands, inputs, strict=True)
-            ]
-        with self.program.switches.applied():
-            if self._takes_outputs:
-                self.program.entry()(*inputs, *values[len(operands) :])
-                return values[len(operands) :]
-            if model is not None:
-                with torch.no_grad():
-                    returned = model(*self._inputs.arguments(inputs))
-            elif self._is_the_problems():
-                returned = self.program.entry()(*self._inputs.arguments(inputs))
-            else:
-                returned = self.program.entry()(*inputs)
+        outputs, given = self._workload.outputs, values[len(self._workload.inputs) :]
+        with self._gradient_mode():
+            if self._takes_outputs is None:
+                self._learn_convention(values, function, given)
+                if self._takes_outputs:
+                    return given
+            returned = self._caller(values, function)()
+        if self._takes_outputs:
+            return given
         if isinstance(returned, dict) and all(o.name in returned for o in outputs):
             returned = [returned[o.name] for o in outputs]
         results = [leaf for leaf in leaves(returned) if leaf is not None] if outputs else []
@@ -94,58 +125,38 @@ class Side:
             raise Complaint("conduct", f"it returned {len(results)} values, and must give {names}")
         return results
 
+    def _learn_convention(
+        self, values: list[Any], function: Callable[..., Any], given: list[Any]
+    ) -> None:
+        """Hands `run(*args)` its outputs. If it refuses them or returns others, it gets none."""
+        self._takes_outputs = True
+        try:
+            returned = self._caller(values, function)()
+        except (TypeError, ValueError):
+            self._takes_outputs = not given
+            if not given:
+                raise
+        else:
+            ours = {output.data_ptr() for output in given}
+            made = [leaf for leaf in leaves(returned) if isinstance(leaf, torch.Tensor)]
+            self._takes_outputs = not given or all(leaf.data_ptr() in ours for leaf in made)
+
+    def _caller(self, values: list[Any], function: Callable[..., Any]) -> Callable[[], Any]:
+        operands = self._workload.inputs
+        inputs = values[: len(operands)]
+        if self.copies_inputs:
+            inputs = [
+                value.clone() if o.dims is not None and not o.is_written else value
+                for o, value in zip(operands, inputs, strict=True)
+            ]
+        if self._takes_outputs:
+            inputs = inputs + values[len(operands) :]
+        elif self.model is not None or self._is_the_problems():
+            inputs = self._inputs.arguments(inputs)
+        return lambda: function(*inputs)
+
+    def _gradient_mode(self) -> contextlib.AbstractContextManager[Any]:
+        return contextlib.nullcontext() if self.model is None else torch.no_grad()
+
     def _is_the_problems(self) -> bool:
         return bool(self.program.spec["is_reference"])
-
-
-class Reference(Side):
-    """Writes the expected values, and can say how far they are from the truth."""
-
-    operations: Json | None = None
-
-    def prepare(
-        self, workload: Workload, inputs: Inputs, problem: Program | None, seed: int
-    ) -> None:
-        super().prepare(workload, inputs, problem, seed)
-        self.operations = None
-
-    def errors(self, scalars: list[int]) -> list[float]:
-        """For each written tensor, on the inputs that the masters hold now."""
-        workload = self._workload
-        values = [
-            o.scalar_of(ctypes.c_int64(scalars[o.place]).value)
-            if o.dims is None
-            else calibration.widened(workload.master(o) if o.is_input else workload.expected(o))
-            for o in workload.inputs + (workload.outputs if self._takes_outputs else [])
-        ]
-        model = None if self.model is None else copy.deepcopy(self.model).double()
-        with calibration.in_fp64():
-            results = self._compute(values, model)
-        in_place = [v for o, v in zip(workload.inputs, values, strict=False) if o.is_written]
-        del values
-        return [
-            calibration.error(workload.expected(operand), torch.as_tensor(true, device=device.NAME))
-            for operand, true in zip(workload.written, in_place + results, strict=True)
-        ]
-
-    def _run(self, values: list[Any], tensors: Any) -> None:
-        operands = zip(self._workload.operands, values, strict=True)
-        read_only = [v for o, v in operands if o.dims is not None and not o.is_written]
-        results = None
-        if self.operations is None:
-            counter = calibration.OperationCounter()
-            # Compiled code and a few operators cannot be watched. A real fault comes again below.
-            with contextlib.suppress(Exception), counter:
-                results = self._compute(values, self.model)
-            with self.program.switches.applied():
-                self.operations = counter.as_json()
-        if results is None:
-            results = self._compute(values, self.model)
-        self.copies_inputs |= any(tensor._version > 0 for tensor in read_only)
-        targets = values[len(self._workload.inputs) :]
-        for operand, target, result in zip(self._workload.outputs, targets, results, strict=True):
-            result = torch.as_tensor(result).detach()
-            if result.numel() != target.numel():
-                said = f"{operand.name} came as {list(result.shape)}, not {operand.dims}"
-                raise Complaint("runtime", said)
-            target.copy_(result.reshape(target.shape))

@@ -1,6 +1,7 @@
 """A workload's operands, as the judge lays them out and as Python code takes them."""
 
 import ctypes
+import math
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -32,8 +33,11 @@ class Operand:
         own["dims"] = None if found["is_scalar"] else found["dims"]
         return cls(**own)
 
-    def tensor_at(self, address: int) -> torch.Tensor:
-        return device.tensor_at(address, self.dtype, self.dims or [], self.strides)
+    def tensor_at(self, address: int, is_dense: bool = True) -> torch.Tensor:
+        """Only the copy that a candidate or a baseline is given has the operand's own strides."""
+        dims = self.dims or []
+        dense = [math.prod(dims[axis + 1 :]) for axis in range(len(dims))]
+        return device.tensor_at(address, self.dtype, dims, dense if is_dense else self.strides)
 
     def scalar_of(self, bits: int) -> Any:
         if self.dtype.is_floating_point:
@@ -55,10 +59,12 @@ class Workload:
         self.written = [operand for operand in self.operands if operand.is_written]
         self._library = library
 
-    def values(self, scalars: Sequence[int], tensors: Sequence[int]) -> list[Any]:
+    def values(self, scalars: Sequence[int], tensors: Sequence[int], dense: bool) -> list[Any]:
         """Every operand of one call, inputs first."""
         return [
-            o.scalar_of(scalars[o.place]) if o.dims is None else o.tensor_at(tensors[o.place])
+            o.scalar_of(scalars[o.place])
+            if o.dims is None
+            else o.tensor_at(tensors[o.place], dense)
             for o in self.operands
         ]
 
@@ -68,7 +74,11 @@ class Workload:
     def expected(self, operand: Operand) -> torch.Tensor:
         return operand.tensor_at(self._locate(operand)[1])
 
-    def _locate(self, operand: Operand) -> tuple[int, int]:
-        master, expected = ctypes.c_void_p(), ctypes.c_void_p()
-        self._library.ws_locate(operand.place, ctypes.byref(master), ctypes.byref(expected))
-        return master.value or 0, expected.value or 0
+    def actual(self, operand: Operand) -> torch.Tensor:
+        """What the last call of a candidate or a baseline wrote."""
+        return operand.tensor_at(self._locate(operand)[2])
+
+    def _locate(self, operand: Operand) -> list[int]:
+        copies = (ctypes.c_uint64 * 3)()
+        self._library.ws_locate(operand.place, copies)
+        return list(copies)

@@ -168,7 +168,7 @@ fn row(attempt: &Attempt) -> Markup {
             td { (run.run_id) }
             td { (text::prefix(&run.created, 16).replace('T', " ")) }
             td { (text::clip(&run.name, 80)) }
-            td.failed[!attempt.passed()] { (run.verdict) }
+            td.failed[!attempt.passed()] { (run.verdict) (run.caveat()) }
             td.prose {
                 @match attempt.timings.last() {
                     Some(last) => { (figure(last.time_us)) " µs at " (last.shape) }

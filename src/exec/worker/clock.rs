@@ -11,7 +11,7 @@ pub struct Clock<'a> {
     /// Nothing counts while a program stands by, or waits for its lease.
     pub is_stopped: bool,
     is_ready: bool,
-    is_paused: bool,
+    pub is_paused: bool,
     last_tick: Instant,
     prepared: Duration,
     ran: Duration,
@@ -42,7 +42,9 @@ impl<'a> Clock<'a> {
         }
         if let Some(standby) = &self.command.standby {
             self.is_ready = self.is_ready || standby.ready_signal.exists();
-            self.is_paused = standby.pause_signal.exists();
+            let signal = &standby.pause_signal;
+            let is_lent = |ending| signal.with_extension(ending).exists();
+            self.is_paused = signal.exists() || is_lent("aside") || is_lent("back");
         }
     }
 

@@ -1,5 +1,6 @@
 //! The process that runs a command and outlives none of it, and the server's handle on that process.
 
+mod aside;
 pub(super) mod capture;
 mod clock;
 mod companion;

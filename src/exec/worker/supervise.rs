@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
+use super::aside::Aside;
 use super::clock::Clock;
 use super::folder::{Assignment, Message, SCRATCH, leave_result, read_command, step_folder, tell};
 use super::{capture, reap, usage};
@@ -43,6 +44,8 @@ struct Watch<'a> {
     work: Assignment,
     /// Held until all that the command started is dead.
     lease: Option<lease::Lease>,
+    /// In place of the lease, while the program compiles and others have its card.
+    aside: Option<Aside>,
     companion: Option<UnixStream>,
     sender: Sender<Event>,
 }
@@ -85,6 +88,7 @@ fn supervise(
         clock: Clock::new(command),
         work: Assignment::default(),
         lease: None,
+        aside: None,
         companion: None,
         sender: sender.clone(),
     };
@@ -129,14 +133,18 @@ fn supervise(
         stderr: stderr.join().unwrap_or_default(),
         elapsed: watch.clock.elapsed(),
         card: watch.lease.as_ref().map(|lease| lease.card.clone()),
+        set_aside: (watch.lease.as_ref()).map_or(0, |own| lease::count_set_aside(&own.card)),
     })
 }
 
 /// On a thread, so that the wait for the lease can be abandoned.
 fn request_lease(claim: Claim, wait: bool, sender: Sender<Event>) {
     std::thread::spawn(move || {
-        let should_wait = || {
-            tell("waiting for the GPU");
+        let should_wait = |ahead| {
+            tell(&match ahead {
+                0 => "waiting for the GPU, which another call is using".to_owned(),
+                _ => format!("waiting for the GPU, behind {} other calls", ahead + 1),
+            });
             wait
         };
         let lease = std::panic::catch_unwind(|| lease::acquire(&claim, should_wait))
@@ -156,7 +164,14 @@ impl Watch<'_> {
                     .recv_timeout(CAPS_INTERVAL.min(self.clock.left()))
                     .ok(),
             };
+            let was_paused = self.clock.is_paused;
             self.clock.tick();
+            match (was_paused, self.clock.is_paused) {
+                (false, true) => tell(&format!("{}: compiling its kernels", self.work.label)),
+                (true, false) => tell(&self.work.label),
+                _ => {}
+            }
+            self.lend_card(&owner);
             match event {
                 Some(Event::Abandoned) => return Err(Error::cancelled()),
                 Some(Event::Exited) => return Ok(None),
@@ -174,11 +189,38 @@ impl Watch<'_> {
                 Some(Event::Leased(Ok(None))) => return Ok(Some(End::NotStarted)),
                 Some(Event::Leased(lease)) => {
                     self.lease = lease?;
-                    self.resume();
+                    match self.aside.take() {
+                        Some(aside) => {
+                            self.clock.is_stopped = false;
+                            aside.give_back();
+                        }
+                        None => self.resume(),
+                    }
                 }
                 None if let Some(end) = self.reason_to_stop() => return Ok(Some(end)),
                 None => {}
             }
+        }
+    }
+
+    /// Lets others have the card during a long compile, and asks for it again afterwards.
+    fn lend_card(&mut self, owner: &str) {
+        let (Some(claim), Some(standby)) = (&self.command.lease, &self.command.standby) else {
+            return;
+        };
+        if let Some(aside) = &mut self.aside
+            && aside.wants_card_back()
+        {
+            let claim = Claim {
+                cards: vec![aside.card.clone()],
+                owner: owner.to_owned(),
+                ..claim.clone()
+            };
+            self.clock.is_stopped = true;
+            request_lease(claim, true, self.sender.clone());
+        } else if let Some(lease) = self.lease.as_ref().filter(|_| self.clock.is_paused) {
+            self.aside = Aside::take(&standby.pause_signal, claim, &lease.card);
+            self.lease.take_if(|_| self.aside.is_some());
         }
     }
 

@@ -6,6 +6,14 @@ use crate::judge::protocol::{Failure, Step};
 pub struct ChangedInputs;
 
 impl Check for ChangedInputs {
+    fn name(&self) -> &'static str {
+        "changed_inputs"
+    }
+
+    fn only_inspects(&self) -> bool {
+        true
+    }
+
     fn inspect(&self, call: &mut Call) -> Step<Option<Failure>> {
         Ok(call.tensor(call.result.changed_tensor).map(|tensor| {
             let first = tensor.element(call.result.changed_index as u64);

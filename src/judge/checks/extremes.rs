@@ -6,7 +6,7 @@ use super::integers::Integers;
 use super::interface::{Calls, Check};
 use crate::judge::loader::{Distribution, Library};
 use crate::judge::protocol::{Answered, Cause, Step};
-use crate::judge::trial::{Data, Leeway, Symptoms};
+use crate::judge::trial::{Data, Leeway, Symptoms, first_varied};
 use crate::problem::{Fill, Operand};
 
 /// Large enough to overflow `exp` in FP32, and exact in every floating-point type.
@@ -27,9 +27,15 @@ struct Planted {
 }
 
 impl Check for Extremes {
+    fn name(&self) -> &'static str {
+        "extremes"
+    }
+
     fn exercise(&self, calls: &mut dyn Calls) -> Step<()> {
         let (rounds, since) = (
-            calls.varied_input().map(rounds).unwrap_or_default(),
+            first_varied(calls.workload())
+                .map(rounds)
+                .unwrap_or_default(),
             Instant::now(),
         );
         for (done, data) in rounds.iter().enumerate() {
@@ -51,26 +57,30 @@ impl Data for Planted {
         "plain data with extremes planted at the ends of rows and at tile edges".to_owned()
     }
 
-    fn distribution(&self, fill: Fill, is_varied: bool) -> Option<Distribution> {
-        match fill {
+    fn distribution(&self, input: &Operand, is_varied: bool) -> Option<Distribution> {
+        match input.fill {
             // A flat background, against which a value from the range stands out.
-            Fill::Uniform(low, high) if is_varied => {
+            Some(Fill::Uniform(low, high)) if is_varied => {
                 let flat = 0f64.clamp(low, high);
                 Some(Distribution::Uniform {
                     low: flat,
                     high: flat,
                 })
             }
-            _ => Integers.distribution(fill, is_varied),
+            _ => Integers.distribution(input, is_varied),
         }
     }
 
-    fn alter(&self, input: &Operand, library: &Library) -> Answered<()> {
+    fn alter(&self, input: &Operand, is_varied: bool, library: &Library) -> Answered<bool> {
+        if !is_varied {
+            return Ok(false);
+        }
         let (columns, value) = (
             edge_columns(input.row_length()),
             within(input.fill, self.value),
         );
-        library.plant(input, input.rows(), &columns, self.rotation, value)
+        library.plant(input, input.rows(), &columns, self.rotation, value)?;
+        Ok(true)
     }
 
     fn leeway(&self) -> Leeway {

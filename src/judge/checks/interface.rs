@@ -3,12 +3,28 @@
 use crate::judge::loader::CallResult;
 use crate::judge::protocol::{Failure, Role, Step};
 use crate::judge::trial::{Data, Expected};
-use crate::problem::{Fill, Operand, Workload};
+use crate::problem::{Operand, Workload};
+
+/// Odd values go to at most this many inputs in turn.
+const MOST_VARIED: usize = 3;
 
 /// One value serves all the workloads of a verdict.
 pub trait Check {
+    /// As the reply lists it.
+    fn name(&self) -> &'static str;
+
+    /// Whether it makes no calls of its own, and so has run whenever another has.
+    fn only_inspects(&self) -> bool {
+        false
+    }
+
     /// Calls the candidate on data of its own choosing, once for each workload and before the timing.
     fn exercise(&self, _calls: &mut dyn Calls) -> Step<()> {
+        Ok(())
+    }
+
+    /// The same after every workload has been timed, for what may leave the process unfit for more.
+    fn exercise_last(&self, _calls: &mut dyn Calls) -> Step<()> {
         Ok(())
     }
 
@@ -33,15 +49,16 @@ pub trait Calls {
     /// for data that the workload cannot have.
     fn run(&mut self, data: &dyn Data) -> Step<()>;
 
-    /// The input that odd values go to. There is none where ties would have many right answers.
-    fn varied_input(&self) -> Option<&Operand>;
+    /// Captures a call in a CUDA graph, for data that is `Replayed`. If it cannot be captured, the
+    /// run ends as passed.
+    fn capture(&mut self) -> Step<()>;
 
-    /// The same as `run`, but only if the judge, and not the reference, draws that input.
-    fn run_generated(&mut self, data: &dyn Data) -> Step<()> {
-        match self.varied_input().map(|input| input.fill) {
-            None | Some(Some(Fill::Python { .. })) => Ok(()),
-            Some(_) => self.run(data),
-        }
+    fn workload(&self) -> &Workload;
+
+    /// The places of the first few inputs that may hold any value.
+    fn free_inputs(&self) -> Vec<usize> {
+        let free = self.workload().tensors().filter(|input| input.is_free());
+        free.map(|input| input.place).take(MOST_VARIED).collect()
     }
 }
 

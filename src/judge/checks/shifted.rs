@@ -4,7 +4,7 @@ use super::interface::{Calls, Check};
 use crate::judge::loader::Distribution;
 use crate::judge::protocol::Step;
 use crate::judge::trial::{Data, Leeway, Symptoms};
-use crate::problem::Fill;
+use crate::problem::Operand;
 
 /// Large enough that `exp` of its negative is 0 in FP32.
 const SHIFT: f64 = 128.0;
@@ -12,8 +12,12 @@ const SHIFT: f64 = 128.0;
 pub struct Shifted;
 
 impl Check for Shifted {
+    fn name(&self) -> &'static str {
+        "shifted"
+    }
+
     fn exercise(&self, calls: &mut dyn Calls) -> Step<()> {
-        calls.run_generated(self)
+        calls.run(self)
     }
 }
 
@@ -26,8 +30,8 @@ impl Data for Shifted {
         "values near -128".to_owned()
     }
 
-    fn distribution(&self, fill: Fill, is_varied: bool) -> Option<Distribution> {
-        (fill == Fill::Free && is_varied).then_some(Distribution::Normal {
+    fn distribution(&self, input: &Operand, is_varied: bool) -> Option<Distribution> {
+        (input.is_free() && is_varied).then_some(Distribution::Normal {
             mean: -SHIFT,
             deviation: 1.0,
         })

@@ -33,6 +33,14 @@ impl Shortcuts {
 }
 
 impl Check for Shortcuts {
+    fn name(&self) -> &'static str {
+        "shortcuts"
+    }
+
+    fn only_inspects(&self) -> bool {
+        true
+    }
+
     fn after_draw(&self, expected: &Expected, data: &dyn Data) -> Step<()> {
         let library = expected.stage.library;
         for (bounds, survivors) in expected.bounds(data).iter().zip(&mut *self.0.borrow_mut()) {
@@ -43,11 +51,16 @@ impl Check for Shortcuts {
                     Shortcut::CopyOf(place) => (Some(place), 0.0),
                 };
                 library.fake_output(bounds.tensor, source, constant)?;
-                if library
-                    .compare(bounds.tensor, &bounds.tolerance)?
-                    .mismatches
-                    == 0
-                {
+                let passes = match expected.has_check {
+                    true => expected.objection(false)?.is_none(),
+                    false => {
+                        library
+                            .compare(bounds.tensor, &bounds.tolerance)?
+                            .mismatches
+                            == 0
+                    }
+                };
+                if passes {
                     survivors.push(shortcut);
                 }
             }

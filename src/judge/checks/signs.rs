@@ -15,6 +15,10 @@ struct Signed {
 }
 
 impl Check for Signs {
+    fn name(&self) -> &'static str {
+        "signs"
+    }
+
     fn exercise(&self, calls: &mut dyn Calls) -> Step<()> {
         [false, true]
             .into_iter()

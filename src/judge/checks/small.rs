@@ -4,7 +4,7 @@ use super::interface::{Calls, Check};
 use crate::judge::loader::Distribution;
 use crate::judge::protocol::Step;
 use crate::judge::trial::{Data, Symptoms};
-use crate::problem::Fill;
+use crate::problem::Operand;
 
 /// Makes a variance about as large as the usual epsilon.
 const DEVIATION: f64 = 1.0 / 1024.0;
@@ -12,8 +12,12 @@ const DEVIATION: f64 = 1.0 / 1024.0;
 pub struct Small;
 
 impl Check for Small {
+    fn name(&self) -> &'static str {
+        "small"
+    }
+
     fn exercise(&self, calls: &mut dyn Calls) -> Step<()> {
-        calls.run_generated(self)
+        calls.run(self)
     }
 }
 
@@ -26,8 +30,8 @@ impl Data for Small {
         "values near 0.001".to_owned()
     }
 
-    fn distribution(&self, fill: Fill, _: bool) -> Option<Distribution> {
-        (fill == Fill::Free).then_some(Distribution::Normal {
+    fn distribution(&self, input: &Operand, _: bool) -> Option<Distribution> {
+        input.is_free().then_some(Distribution::Normal {
             mean: 0.0,
             deviation: DEVIATION,
         })

@@ -6,6 +6,14 @@ use crate::judge::protocol::{Failure, Step};
 pub struct StrayWrites;
 
 impl Check for StrayWrites {
+    fn name(&self) -> &'static str {
+        "stray_writes"
+    }
+
+    fn only_inspects(&self) -> bool {
+        true
+    }
+
     fn inspect(&self, call: &mut Call) -> Step<Option<Failure>> {
         let bytes = call.result.stray_offset;
         Ok(call.tensor(call.result.stray_tensor).map(|tensor| {

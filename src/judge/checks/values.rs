@@ -1,37 +1,74 @@
 //! Every element of every output, against the reference.
 
 use super::interface::{Call, Check};
-use crate::judge::protocol::{Failure, Step};
+use crate::judge::protocol::{Ending, Failure, Step};
 use crate::judge::trial::{Domain, mismatch};
 
 pub struct Values;
 
+const MANY_ANSWERS: &str = "If the operator has several right answers and this is one of them, \
+    give the reference a `check(inputs, outputs)`.";
+
 impl Check for Values {
-    /// Values that miss get a second look, after the reference's own error on this very draw has
-    /// been measured.
-    fn inspect(&self, call: &mut Call) -> Step<Option<Failure>> {
-        let failure = compare(call)?;
-        if failure.is_none() || call.expected.calibration.is_none() {
-            return Ok(failure);
-        }
-        let is_meaningful = call.expected.calibrate(call.data)?;
-        call.expected.stage.enter(call.role);
-        if !is_meaningful && call.data.domain() != Domain::Usual {
-            return Ok(None);
-        }
-        let caveat = call
-            .expected
-            .calibration
-            .as_ref()
-            .and_then(|own| own.caveat());
-        Ok(compare(call)?.map(|mut failure| {
-            failure.hint = match (failure.hint, caveat) {
-                (Some(hint), Some(caveat)) => Some(format!("{hint} Note that {caveat}.")),
-                (hint, caveat) => hint.or(caveat),
-            };
-            failure
-        }))
+    fn name(&self) -> &'static str {
+        "values"
     }
+
+    fn only_inspects(&self) -> bool {
+        true
+    }
+
+    fn inspect(&self, call: &mut Call) -> Step<Option<Failure>> {
+        match call.expected.has_check {
+            true => ask_the_reference(call),
+            false => compare_with_care(call),
+        }
+    }
+}
+
+fn ask_the_reference(call: &Call) -> Step<Option<Failure>> {
+    let Some(objection) = call.expected.objection(false)? else {
+        return Ok(None);
+    };
+    match call.expected.objection(true)? {
+        None => Ok(Some(Failure {
+            summary: format!("the reference's `check` {objection}"),
+            ..Failure::default()
+        })),
+        Some(_) if call.data.domain() == Domain::Unknown => Ok(None),
+        Some(own) => Err(Ending::InvalidProblem(format!(
+            "on the reference's own outputs, its `check` {own}"
+        ))),
+    }
+}
+
+/// Values that miss get a second look, after the reference's own error on this very draw has been
+/// measured, and its choices between values that nearly tie have been weighed against the kernel's.
+fn compare_with_care(call: &mut Call) -> Step<Option<Failure>> {
+    call.expected.restore()?;
+    let mut failure = compare(call)?;
+    if failure.is_none() || call.expected.calibration.is_none() {
+        return Ok(failure);
+    }
+    let is_usual = call.data.domain() == Domain::Usual;
+    if !call.expected.calibrate(call.data)? && !is_usual {
+        return Ok(None);
+    }
+    let chooses = call.expected.operations.is_some_and(|own| own.chooses);
+    if chooses && !call.expected.reconsider()? && !is_usual {
+        return Ok(None);
+    }
+    failure = compare(call)?;
+    let caveat = (call.expected.calibration.as_ref()).and_then(|own| own.caveat());
+    Ok(failure.map(|mut failure| {
+        if let Some(caveat) = caveat {
+            failure.add_hint(&format!("Note that {caveat}."));
+        }
+        if chooses {
+            failure.add_hint(MANY_ANSWERS);
+        }
+        failure
+    }))
 }
 
 fn compare(call: &mut Call) -> Step<Option<Failure>> {

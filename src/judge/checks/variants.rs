@@ -12,6 +12,10 @@ pub struct Variants;
 struct Variant(u32);
 
 impl Check for Variants {
+    fn name(&self) -> &'static str {
+        "variants"
+    }
+
     fn exercise(&self, calls: &mut dyn Calls) -> Step<()> {
         (1..=VARIANTS).try_for_each(|number| calls.run(&Variant(number)))
     }

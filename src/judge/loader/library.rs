@@ -5,6 +5,10 @@ use std::path::Path;
 use bytemuck::{Pod, Zeroable};
 
 use super::connection::Connection;
+use super::values::{
+    CallResult, Comparison, Distribution, Generator, Launch, Layout, Manner, Patch, Summary,
+    Tolerance,
+};
 use crate::hardware::format_uuid;
 use crate::judge::protocol::Argument::{self, Buffer, Word};
 use crate::judge::protocol::{
@@ -16,104 +20,6 @@ use crate::problem::{Operand, Workload};
 
 pub struct Library {
     pub loader: Connection,
-}
-
-/// What calls a candidate, a baseline or a reference.
-#[derive(Clone, Copy)]
-pub struct Launch {
-    /// In the loader.
-    pub address: u64,
-    pub is_interpreted: bool,
-}
-
-#[derive(Clone, Copy)]
-pub enum Distribution {
-    Normal {
-        mean: f64,
-        deviation: f64,
-    },
-    Uniform {
-        low: f64,
-        high: f64,
-    },
-    /// -2, -1, 1 or 2.
-    SmallIntegers,
-    Bernoulli(f64),
-    Offsets(f64),
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Generator {
-    kind: i32,
-    padding: i32,
-    seed: u64,
-    a: f64,
-    b: f64,
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Layout {
-    dtype: i32,
-    role: i32,
-    count: i64,
-    row_length: i64,
-}
-
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-pub struct CallResult {
-    pub time_us: f64,
-    pub stray_tensor: i32,
-    padding: i32,
-    pub stray_offset: i64,
-    pub changed_tensor: i32,
-    more_padding: i32,
-    pub changed_index: i64,
-}
-
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-pub struct Summary {
-    pub sum: f64,
-    pub sum_of_squares: f64,
-    pub largest_magnitude: f64,
-    pub non_integers: i64,
-    pub nans: i64,
-    pub infinities: i64,
-}
-
-#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-pub struct Comparison {
-    pub mismatches: i64,
-    pub unwritten: i64,
-    pub nans: i64,
-    pub zeros: i64,
-    pub first_index: i64,
-    pub first_expected: f64,
-    pub first_actual: f64,
-    pub first_allowed: f64,
-    pub first_row: i64,
-    pub last_row: i64,
-    pub first_column: i64,
-    pub last_column: i64,
-    pub most_used: f64,
-    pub sum_of_squares_used: f64,
-}
-
-/// `ws_tolerance`: `rounding * |expected| + min(accumulation * (|expected| + scale), cap) + floor`.
-#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-pub struct Tolerance {
-    pub rounding: f64,
-    pub accumulation: f64,
-    pub scale: f64,
-    pub cap: f64,
-    pub floor: f64,
-    /// If not 0, `scale` is raised to the root mean square of each element's own row.
-    pub by_row: i64,
 }
 
 /// In the order of the `WS_` constants.
@@ -132,6 +38,9 @@ enum Function {
     Summarize,
     FakeOutput,
     Compare,
+    Paint,
+    Repeat,
+    Capture,
 }
 
 impl Library {
@@ -154,19 +63,20 @@ impl Library {
         Ok(free as f64 / total as f64)
     }
 
-    /// For the present workload.
-    pub fn load(&self, part: &Part) -> Answered<Launch> {
+    /// For the present workload. Also returns what may explain wrong outputs.
+    pub fn load(&self, part: &Part) -> Answered<(Launch, Option<String>)> {
         let Part::Script(spec) = part else {
-            return self.load_symbol(part.path(), LAUNCH_SYMBOL);
+            return Ok((self.load_symbol(part.path(), LAUNCH_SYMBOL)?, None));
         };
         let loaded: Loaded = self.loader.ask(&LoaderRequest::Load {
             role: &spec.role,
             spec,
         })?;
-        Ok(Launch {
+        let launch = Launch {
             address: loaded.launch.ok_or(Fault::LoaderGone)?,
             is_interpreted: true,
-        })
+        };
+        Ok((launch, loaded.doubt))
     }
 
     pub fn load_symbol(&self, library: &Path, symbol: &str) -> Answered<Launch> {
@@ -179,11 +89,23 @@ impl Library {
     }
 
     pub fn allocate(&self, workload: &Workload) -> Answered<()> {
-        let layout = |tensor: &Operand| Layout {
-            dtype: tensor.dtype as i32,
-            role: i32::from(tensor.is_written) + i32::from(tensor.is_written && tensor.is_input),
-            count: tensor.count() as i64,
-            row_length: tensor.row_length() as i64,
+        let layout = |tensor: &Operand| {
+            let mut layout = Layout {
+                dtype: tensor.dtype as i32,
+                role: i32::from(tensor.is_written)
+                    + i32::from(tensor.is_written && tensor.is_input),
+                count: tensor.count() as i64,
+                row_length: tensor.row_length() as i64,
+                offset: tensor.offset,
+                ..Layout::zeroed()
+            };
+            if !tensor.is_dense() {
+                let axes = tensor.dims.len();
+                layout.axes = axes as u64;
+                layout.sizes[..axes].copy_from_slice(&tensor.dims);
+                layout.strides[..axes].copy_from_slice(&tensor.strides);
+            }
+            layout
         };
         let layouts = Vec::from_iter(workload.tensors().map(layout));
         self.tell(
@@ -234,6 +156,10 @@ impl Library {
         )
     }
 
+    pub fn paint(&self, tensor: &Operand, patch: Patch) -> Answered<()> {
+        self.tell(Function::Paint, [number(tensor.place), buffer(&[patch])])
+    }
+
     /// Calls a reference's `prepare`, with a seed that nobody can predict.
     pub fn prepare(&self, launch: Launch, scalars: &[u64], variant: u32) -> Answered<()> {
         let scalars = [scalars, &[secret()?, variant.into()]].concat();
@@ -245,26 +171,52 @@ impl Library {
         &self,
         launch: Launch,
         scalars: &[u64],
-        side: usize,
-        poison: u8,
+        manner: Manner,
     ) -> Answered<(CallResult, Vec<String>)> {
-        let (placement, poison) = (Word(secret()?), Word(poison.into()));
-        let arguments = [
-            Word(launch.address),
-            buffer(scalars),
-            number(side),
-            placement,
-            poison,
-        ];
-        let (result, ran) = self.ask(Function::Call, arguments)?;
+        let (result, ran) = self.ask(Function::Call, call_of(launch, scalars, manner)?)?;
         let symbols = ran.lines().filter_map(|line| line.split('\t').next());
         Ok((result, symbols.map(str::to_owned).collect()))
     }
 
+    /// Makes unchecked calls back to back, and returns the wall time of one in microseconds.
+    pub fn repeat(
+        &self,
+        role: Role,
+        launch: Launch,
+        scalars: &[u64],
+        manner: Manner,
+        mut count: u64,
+    ) -> Answered<f64> {
+        // An interpreter loops by itself, or the judge's way into it would be timed too.
+        if launch.is_interpreted {
+            self.loader.tell(&LoaderRequest::Repeat { role, count })?;
+            count = 1;
+        }
+        let arguments = call_of(launch, scalars, manner)?.into_iter();
+        let called = self.ask::<f64>(Function::Repeat, arguments.chain([Word(count)]));
+        let ((call_us, _), debrief) = self.debrief(role, launch, called)?;
+        Ok(debrief.call_us.unwrap_or(call_us))
+    }
+
+    /// Captures a call of the candidate in a CUDA graph, and returns what replays it.
+    pub fn capture(&self, launch: Launch, scalars: &[u64], manner: Manner) -> Answered<Launch> {
+        let arguments = call_of(launch, scalars, manner)?.into_iter();
+        if !launch.is_interpreted {
+            let (address, _) = self.ask(Function::Capture, arguments)?;
+            return Ok(Launch { address, ..launch });
+        }
+        // PyTorch makes the graph, since its allocator must know of it.
+        self.loader.tell(&LoaderRequest::Capture {})?;
+        let called = self.tell(Function::Repeat, arguments.chain([Word(1)]));
+        self.debrief(Role::Candidate, launch, called)
+            .map(|_| launch)
+    }
+
     pub fn observe(&self, launch: Launch, scalars: &[u64], marked: bool) -> Answered<()> {
+        let [marked, dense] = [marked, !launch.is_interpreted].map(|holds| Word(holds.into()));
         self.tell(
             Function::Observe,
-            [Word(launch.address), buffer(scalars), Word(marked.into())],
+            [Word(launch.address), buffer(scalars), marked, dense],
         )
     }
 
@@ -356,9 +308,22 @@ impl Library {
             (4, _) => Err(Complaint::fault(Phase::Compile, unresolved(&text), None)),
             (5, _) => Err(failed(Some(Cause::BadAddress))),
             (6, _) => Err(failed(Some(Cause::OutOfMemory))),
+            (7, _) => Err(failed(Some(Cause::Stream))),
             _ => Err(Fault::Machine(text)),
         }
     }
+}
+
+/// The first arguments of each function that takes a `ws_manner`. Only an interpreter can be told
+/// an input's strides.
+fn call_of(launch: Launch, scalars: &[u64], manner: Manner) -> Answered<[Argument; 3]> {
+    let fields = [
+        if manner.moves { secret()? | 1 } else { 0 },
+        manner.stream as u64,
+        manner.poison.into(),
+        (!launch.is_interpreted).into(),
+    ];
+    Ok([Word(launch.address), buffer(scalars), buffer(&fields)])
 }
 
 /// A shared library links with symbols missing; they show only when it is loaded.

@@ -6,6 +6,10 @@
 mod connection;
 mod library;
 pub mod native;
+mod values;
 
 pub use connection::Connection;
-pub use library::{CallResult, Comparison, Distribution, Launch, Library, Summary, Tolerance};
+pub use library::Library;
+pub use values::{
+    CallResult, Comparison, Distribution, Launch, Manner, Patch, Stream, Summary, Tolerance,
+};

@@ -98,8 +98,7 @@ mod tests {
         let (_, reporter) = Channel::receive(folder.path()).unwrap();
         assert!(!folder.path().join(ORDER).exists());
 
-        let forged =
-            serde_json::to_string(&Event::Ended(Ending::Passed { objection: None })).unwrap();
+        let forged = serde_json::to_string(&Event::Ended(Ending::Observed)).unwrap();
         write!(&reporter.file, "{forged}\nguess{forged}\nhalf a line").unwrap();
         reporter.send(&Event::Ended(Ending::InvalidProblem(String::new())));
         assert!(matches!(

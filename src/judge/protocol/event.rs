@@ -1,6 +1,8 @@
 //! From the runner to the server.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -29,13 +31,22 @@ pub enum Event {
     },
     /// The same for code that is only being compiled, before any card is held. `None` follows it.
     Prebuilding(Option<Role>),
+    /// Files of the workspace that interpreted code has read, beyond those that it came with.
+    Read(Role, BTreeMap<PathBuf, String>),
+    /// The digest of each file that the baseline's compilers had left before a candidate was loaded.
+    BaselineBuilt(BTreeMap<PathBuf, String>),
+    Warning(String),
     Measured(Box<Measurement>),
+    /// A capture begins. Much code exits when one fails, and then this is how the run ended.
+    Capturing(Passed),
     Ended(Ending),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Measurement {
     pub rounds: Vec<Round>,
+    /// The wall time of a call when calls run back to back: the candidate's, and the baseline's.
+    pub call_us: [f64; 2],
     pub checked_calls: usize,
     /// The largest share of its tolerance that any of the candidate's errors took.
     pub tolerance_used: f64,
@@ -52,11 +63,9 @@ pub struct Measurement {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Ending {
-    /// Every call was right.
-    Passed {
-        /// Why that proves nothing about this problem, if it does not.
-        objection: Option<String>,
-    },
+    Passed(Passed),
+    /// The data of this name lies outside the reference's domain, and ended the GPU's context.
+    FatalData(String),
     Observed,
     Described(serde_json::Value),
     Wrong(Role, Box<Failure>),
@@ -64,8 +73,35 @@ pub enum Ending {
     Fault(Fault),
 }
 
+/// Every call was right.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Passed {
+    /// Why that proves nothing about this problem, if it does not.
+    pub objection: Option<String>,
+    pub checks: Vec<CheckReport>,
+    pub capturable: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CheckReport {
+    pub name: String,
+    pub status: CheckStatus,
+    /// Why it failed or was skipped, or else what it covered, if that is not every shape.
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckStatus {
+    Passed,
+    Failed,
+    Skipped,
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Failure {
+    /// The name of the check that found it.
+    pub check: String,
     pub summary: String,
     pub shape: String,
     /// The data that showed it, and which call of this workload it was, from 1.
@@ -122,6 +158,12 @@ pub enum Cause {
     /// An illegal or misaligned access.
     BadAddress,
     OutOfMemory,
+    /// Work is not in the order of the caller's stream.
+    Stream,
+    /// A CUDA graph of the call replays wrongly.
+    Graph,
+    /// Two accesses to shared memory have no barrier between them.
+    Race,
 }
 
 /// The card that the loader was given.
@@ -139,6 +181,19 @@ pub struct Operations {
     pub flops: f64,
     pub longest_sum: f64,
     pub allows_tf32: bool,
+    /// It picks indices or rounds to codes, so a rounding error can rightly change its answer.
+    pub chooses: bool,
+    pub rounds_to_fp8: bool,
+}
+
+impl CheckReport {
+    pub fn new(name: &str, status: CheckStatus, reason: Option<String>) -> Self {
+        Self {
+            name: name.to_owned(),
+            status,
+            reason,
+        }
+    }
 }
 
 impl Failure {
@@ -150,6 +205,13 @@ impl Failure {
             hint: hint.map(str::to_owned),
             ..Self::default()
         }
+    }
+
+    pub fn add_hint(&mut self, sentence: &str) {
+        self.hint = Some(match self.hint.take() {
+            Some(hint) => format!("{hint} {sentence}"),
+            None => sentence.to_owned(),
+        });
     }
 }
 

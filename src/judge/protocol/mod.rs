@@ -10,10 +10,11 @@ mod request;
 
 pub use channel::{ALGORITHMS, Channel, Reporter, STARTED};
 pub use event::{
-    Answered, Card, Cause, Complaint, Ending, Event, Failure, Fault, Measurement, Operations,
-    Phase, Step,
+    Answered, Card, Cause, CheckReport, CheckStatus, Complaint, Ending, Event, Failure, Fault,
+    Measurement, Operations, Passed, Phase, Step,
 };
 pub use order::{Order, Part, Plan, Purpose, Role, Script};
 pub use request::{
-    Argument, Called, Debrief, Drawn, Loaded, LoaderRequest, ReferenceErrors, Variation,
+    Argument, Called, Debrief, Drawn, Excused, Loaded, LoaderRequest, Objection, ReferenceErrors,
+    Variation,
 };

@@ -35,6 +35,8 @@ pub struct Plan {
     pub may_narrow: bool,
     pub weighted_rows: bool,
     pub workloads: Vec<Workload>,
+    /// The names of data that has proved fatal to the reference.
+    pub left_out: Vec<String>,
     pub purpose: Purpose,
 }
 
@@ -65,9 +67,16 @@ pub enum Role {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Script {
     pub role: String,
+    /// Stands for `/`: each file that the code came with lies here under its whole original path.
     pub folder: PathBuf,
+    /// Under `origin`, or directly under `folder` if the code came from no file.
     pub main: PathBuf,
     pub origin: Option<PathBuf>,
+    pub workspace: Option<PathBuf>,
+    /// For what its compilers build and may use again.
+    pub cache: PathBuf,
+    /// It is called through `torch.compile`.
+    pub is_compiled: bool,
     pub entry: Option<String>,
     pub returns: Option<bool>,
     /// It is the problem's own code, as the reference or as the baseline.

@@ -44,7 +44,21 @@ pub enum LoaderRequest<'a> {
     /// What came of a program's last call: `Debrief`.
     Debrief { role: Role },
     /// Run the reference in FP64, on the inputs that the expected values came from: `ReferenceErrors`.
-    Calibrate { scalars: &'a [u64] },
+    Calibrate { scalars: &'a [u64], is_usual: bool },
+    /// Make the last call's choices the expected ones, wherever they are as right as the
+    /// reference's: `Excused`.
+    Reconsider { scalars: &'a [u64] },
+    /// Ask the reference's `check` about the last call's outputs, or about its own: `Objection`.
+    Check {
+        scalars: &'a [u64],
+        of_expected: bool,
+    },
+    /// Have a program's next call be this many, which it times itself.
+    Repeat { role: Role, count: u64 },
+    /// Have the candidate's next call capture a CUDA graph, and each later one replay it.
+    Capture {},
+    /// The files that a program has read since it was last asked: their texts, by path.
+    Files { role: Role },
 }
 
 #[derive(Serialize)]
@@ -73,6 +87,11 @@ pub struct Called {
 pub struct Loaded {
     /// The address of the function that calls it.
     pub launch: Option<u64>,
+    /// It is a reference with a `check`.
+    #[serde(default)]
+    pub has_check: bool,
+    /// What may explain wrong outputs.
+    pub doubt: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -87,6 +106,19 @@ pub struct Debrief {
     /// An autotuner ran its trials during the call.
     pub tuned: bool,
     pub operations: Option<Operations>,
+    /// After `Repeat`.
+    pub call_us: Option<f64>,
+}
+
+#[derive(Deserialize)]
+pub struct Excused {
+    /// The outputs hang on ties that the reference may break as it likes, and does not show.
+    pub is_ambiguous: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Objection {
+    pub objection: Option<String>,
 }
 
 /// A reference's error for each written tensor, or why there are none.

@@ -1,14 +1,17 @@
 //! `warpsmith judge FOLDER`: the runner. It sits beside the loader in the sandbox, tells it what to
 //! call, and reports what came of that. It loads none of the code, and the server gives the verdict.
 
+mod checklist;
+mod timing;
 mod trials;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::time::Duration;
 
+use self::checklist::Checklist;
 use self::trials::Trials;
-use super::checks;
+use super::compiled;
 use super::loader::{Connection, Launch, Library};
 use super::protocol::{
     Answered, Channel, Ending, Event, Fault, Loaded, LoaderRequest, Order, Part, Phase, Plan,
@@ -53,6 +56,11 @@ pub fn main(folder: &Path) -> Result<()> {
     let ending = catch_unwind(AssertUnwindSafe(carry_out)).unwrap_or_else(|panic| {
         Err(Fault::Internal(task::panic_message(&*panic).to_owned()).into())
     });
+    if let Order::Judge(plan) = &order {
+        // Code may have read more since it was loaded, or failed to load.
+        runner.report_files(Role::Candidate, &plan.candidate);
+        runner.report_files(Role::Baseline, &plan.baseline);
+    }
     match ending.unwrap_or_else(|stopped| stopped) {
         Ending::Fault(Fault::LoaderGone) => {}
         ending => runner.reporter.send(&Event::Ended(ending)),
@@ -63,45 +71,79 @@ pub fn main(folder: &Path) -> Result<()> {
 impl Runner<'_> {
     fn judge(&self, plan: &Plan) -> Step<Ending> {
         let monitor = self.open(plan)?;
-        let (library, checks) = (&self.library, checks::all(plan));
-        for index in 0..plan.workloads.len() {
-            let stage = Stage {
-                library,
-                plan,
-                reporter: &self.reporter,
-                index,
-            };
-            let reference = begin(stage)?;
-            if let Purpose::Observation { warm_up } = plan.purpose {
-                let mut inputs = Inputs::new(stage)?;
-                inputs.draw(&Random)?;
-                let candidate = self.load_candidate(stage)?;
-                for marked in [false, true].into_iter().skip(usize::from(!warm_up)) {
-                    let called = library.observe(candidate, &inputs.scalars, marked);
-                    library.debrief(Role::Candidate, candidate, called)?;
-                }
-                continue;
-            }
-            // The first workload is made ready while the candidate is still compiling.
-            let mut trials = Trials::new(Expected::learn(stage, reference)?, &checks);
+        let stage = |index| Stage {
+            library: &self.library,
+            plan,
+            reporter: &self.reporter,
+            index,
+        };
+        let stages = || (0..plan.workloads.len()).map(stage);
+        if let Purpose::Observation { warm_up } = plan.purpose {
+            stages().try_for_each(|stage| self.observe(stage, warm_up))?;
+            return Ok(Ending::Observed);
+        }
+
+        let checklist = Checklist::new(plan);
+        let begin_trials = |stage| -> Step<Trials> {
+            let (reference, has_check) = begin(stage)?;
+            let expected = Expected::learn(stage, reference, has_check)?;
+            Ok(Trials::new(expected, &checklist))
+        };
+        let with_baseline = |stage| -> Step<Trials> {
+            let mut trials = begin_trials(stage)?;
             stage.enter(Role::Baseline);
-            trials.add(Role::Baseline, library.load(&plan.baseline)?);
+            trials.add(Role::Baseline, self.library.load(&plan.baseline)?);
             trials.draw_and_call(&Random, &[Role::Baseline])?;
+            Ok(trials)
+        };
+        // A baseline's builds are kept only if they were made before the candidate could touch them.
+        if matches!(&plan.baseline, Part::Script(spec) if spec.is_compiled) {
+            (stages().skip(1)).try_for_each(|stage| with_baseline(stage).map(drop))?;
+        }
+        let mut latest = None;
+        for stage in stages() {
+            // The first workload is made ready while the candidate is still compiling.
+            let trials = latest.insert(with_baseline(stage)?);
+            if let (0, Part::Script(spec)) = (stage.index, &plan.baseline) {
+                (self.reporter).send(&Event::BaselineBuilt(compiled::digests(&spec.cache)));
+            }
             trials.add(Role::Candidate, self.load_candidate(stage)?);
-            checks
-                .iter()
-                .try_for_each(|check| check.exercise(&mut trials))?;
-            let measured = trials.time(monitor.as_ref())?;
+            checklist.each(|check| check.exercise(trials))?;
+            let measured = timing::measure(trials, monitor.as_ref())?;
             self.reporter.send(&Event::Measured(Box::new(measured)));
         }
-        Ok(match plan.purpose {
-            Purpose::Verdict => Ending::Passed {
-                objection: checks
-                    .iter()
-                    .find_map(|own| own.objection(&plan.workloads[0])),
-            },
-            Purpose::Observation { .. } => Ending::Observed,
-        })
+        for stage in stages().rev() {
+            let mut trials = match latest.take() {
+                Some(trials) => trials,
+                None => {
+                    let mut trials = begin_trials(stage)?;
+                    trials.add(Role::Candidate, self.load_candidate(stage)?);
+                    trials
+                }
+            };
+            checklist.each(|check| check.exercise_last(&mut trials))?;
+        }
+        Ok(Ending::Passed(checklist.passed(None)))
+    }
+
+    fn observe(&self, stage: Stage, warm_up: bool) -> Answered<()> {
+        begin(stage)?;
+        let mut inputs = Inputs::new(stage)?;
+        inputs.draw(&Random)?;
+        let (library, (candidate, _)) = (&self.library, self.load_candidate(stage)?);
+        for marked in [false, true].into_iter().skip(usize::from(!warm_up)) {
+            let called = library.observe(candidate, &inputs.scalars, marked);
+            library.debrief(Role::Candidate, candidate, called)?;
+        }
+        Ok(())
+    }
+
+    fn report_files(&self, role: Role, part: &Part) {
+        if let Part::Script(_) = part
+            && let Ok(files) = self.library.loader.ask(&LoaderRequest::Files { role })
+        {
+            self.reporter.send(&Event::Read(role, files));
+        }
     }
 
     fn describe(&self, spec: &Script, shapes: &[Sizes], has_gpu: bool) -> Step<Ending> {
@@ -127,6 +169,7 @@ impl Runner<'_> {
     fn open(&self, plan: &Plan) -> Answered<Option<Monitor>> {
         let loader = &self.library.loader;
         for (role, part) in [
+            (Role::Reference, &plan.reference),
             (Role::Baseline, &plan.baseline),
             (Role::Candidate, &plan.candidate),
         ] {
@@ -175,7 +218,7 @@ impl Runner<'_> {
         }
     }
 
-    fn load_candidate(&self, stage: Stage) -> Answered<Launch> {
+    fn load_candidate(&self, stage: Stage) -> Answered<(Launch, Option<String>)> {
         // The worker ends this wait if the compile fails, or someone else wants the card.
         while !stage.plan.candidate.path().exists() {
             std::thread::sleep(Duration::from_millis(2));
@@ -184,12 +227,14 @@ impl Runner<'_> {
         stage.enter(Role::Candidate);
         std::fs::write(self.folder.join(STARTED), "")
             .map_err(|error| Fault::Machine(error.to_string()))?;
-        self.library.load(&stage.plan.candidate)
+        let loaded = self.library.load(&stage.plan.candidate)?;
+        self.report_files(Role::Candidate, &stage.plan.candidate);
+        Ok(loaded)
     }
 }
 
-/// Allocates a workload, and returns its reference.
-fn begin(stage: Stage) -> Answered<Launch> {
+/// Allocates a workload, and returns its reference, and whether that has a `check`.
+fn begin(stage: Stage) -> Answered<(Launch, bool)> {
     let (library, plan, workload) = (stage.library, stage.plan, stage.workload());
     stage.enter(Role::Reference);
     library.allocate(workload)?;
@@ -198,16 +243,19 @@ fn begin(stage: Stage) -> Answered<Launch> {
         Part::Library(_) => None,
     };
     let maker = plan.input_maker.as_deref();
-    let Loaded { launch } = library.loader.ask(&LoaderRequest::Begin {
+    let Loaded {
+        launch, has_check, ..
+    } = library.loader.ask(&LoaderRequest::Begin {
         workload,
         reference,
         maker,
     })?;
-    match launch {
-        Some(address) => Ok(Launch {
+    let launch = match launch {
+        Some(address) => Launch {
             address,
             is_interpreted: true,
-        }),
-        None => library.load(&plan.reference),
-    }
+        },
+        None => library.load(&plan.reference)?.0,
+    };
+    Ok((launch, has_check))
 }

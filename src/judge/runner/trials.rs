@@ -1,17 +1,13 @@
 //! The calls at one workload: fresh inputs, a call of each side, the reference, and every check.
 //!
-//! A call that is only checked and one that is timed are the same call, so a kernel cannot tell
-//! which it is in.
+//! A timed call is checked like any other, so a kernel gains nothing by telling them apart.
 
-use std::time::{Duration, Instant};
-
-use crate::hardware::monitor::Monitor;
-use crate::judge::checks::{Call, Calls, Check};
-use crate::judge::loader::{CallResult, Launch};
-use crate::judge::protocol::{Ending, Failure, Measurement, Role, Step};
-use crate::judge::statistics::{Estimate, FEWEST_ROUNDS, Round};
-use crate::judge::trial::{Data, Domain, Expected, Random, first_varied};
-use crate::problem::Operand;
+use super::checklist::Checklist;
+use crate::judge::checks::{Call, Calls, STREAM_REMEDY};
+use crate::judge::loader::{CallResult, Launch, Manner, Stream};
+use crate::judge::protocol::{Cause, Ending, Event, Failure, Fault, Role, Step};
+use crate::judge::trial::{Data, Delivery, Domain, Drawing, Expected};
+use crate::problem::Workload;
 use crate::text;
 
 /// As floats: NaN, a huge number and a huge negative one. A maximum into an uncleared output
@@ -19,25 +15,24 @@ use crate::text;
 const POISONS: [u8; 3] = [0xff, 0x7b, 0xfb];
 /// A call that starts no device work still has a ratio.
 const LEAST_TIME_US: f64 = 0.001;
-/// For a workload's timing: normally, and while the comparison still hangs in the balance.
-const BUDGET: Duration = Duration::from_millis(200);
-const UNDECIDED_BUDGET: Duration = Duration::from_millis(500);
-const MOST_ROUNDS: usize = 250;
 
 pub struct Trials<'a> {
-    expected: Expected<'a>,
-    checks: &'a [Box<dyn Check>],
+    pub expected: Expected<'a>,
+    checklist: &'a Checklist<'a>,
     /// The candidate, then the baseline.
-    sides: [Side; 2],
-    warning: Option<String>,
+    pub sides: [Side; 2],
+    /// What replays the candidate's graph, and the scalars that it holds.
+    graph: Option<(Launch, Vec<u64>)>,
 }
 
 #[derive(Default)]
-struct Side {
+pub struct Side {
     launch: Option<Launch>,
-    calls: usize,
-    tolerance_used: f64,
-    launched: Vec<String>,
+    /// What may explain wrong outputs.
+    doubt: Option<String>,
+    pub calls: usize,
+    pub tolerance_used: f64,
+    pub launched: Vec<String>,
 }
 
 impl Calls for Trials<'_> {
@@ -45,110 +40,132 @@ impl Calls for Trials<'_> {
         self.draw_and_call(data, &[Role::Candidate]).map(drop)
     }
 
-    fn varied_input(&self) -> Option<&Operand> {
-        first_varied(self.expected.stage.workload()).filter(|_| !self.expected.has_chosen_indices())
+    fn capture(&mut self) -> Step<()> {
+        let (stage, scalars) = (self.expected.stage, self.expected.inputs.scalars.clone());
+        let (launch, manner) = self.way_to_call(Role::Candidate, Delivery::InOrder);
+        stage.enter(Role::Candidate);
+        let if_it_ends = self
+            .checklist
+            .passed(Some("the process ended during a capture"));
+        stage.reporter.send(&Event::Capturing(if_it_ends));
+        match stage.library.capture(launch, &scalars, manner) {
+            Ok(replay) => self.graph = Some((replay, scalars)),
+            Err(Fault::Code(complaint)) if complaint.cause == Some(Cause::Stream) => {
+                let failure = Failure {
+                    summary: "it started work on a side stream that never joins".to_owned(),
+                    hint: Some(STREAM_REMEDY.to_owned()),
+                    cause: complaint.cause,
+                    ..Failure::default()
+                };
+                let failure = self.placed(failure, Role::Candidate, "a stream under capture");
+                return Err(Ending::Wrong(Role::Candidate, failure));
+            }
+            Err(Fault::Code(complaint)) => {
+                let (shape, why) = (&stage.workload().shape, complaint.to_string());
+                let why = format!(
+                    "it cannot be captured at {shape}: {}",
+                    text::clip(&why, 300)
+                );
+                return Err(Ending::Passed(self.checklist.passed(Some(&why))));
+            }
+            Err(fault) => return Err(fault.into()),
+        }
+        Ok(())
+    }
+
+    fn workload(&self) -> &Workload {
+        self.expected.stage.workload()
     }
 }
 
 impl<'a> Trials<'a> {
-    pub fn new(expected: Expected<'a>, checks: &'a [Box<dyn Check>]) -> Self {
+    pub fn new(expected: Expected<'a>, checklist: &'a Checklist<'a>) -> Self {
         Self {
             expected,
-            checks,
+            checklist,
             sides: Default::default(),
-            warning: None,
+            graph: None,
         }
     }
 
-    pub fn add(&mut self, role: Role, launch: Launch) {
-        self.sides[side(role)].launch = Some(launch);
+    pub fn add(&mut self, role: Role, (launch, doubt): (Launch, Option<String>)) {
+        let own = &mut self.sides[side(role)];
+        (own.launch, own.doubt) = (Some(launch), doubt);
     }
 
     /// Calls each side on one draw of `data`, and returns their times; none if the workload has no
     /// such data.
     pub fn draw_and_call(&mut self, data: &dyn Data, roles: &[Role]) -> Step<Vec<f64>> {
         let (stage, mut times) = (self.expected.stage, Vec::new());
-        if !self.expected.inputs.draw(data)? {
+        let mut drawing = self.expected.draw(data)?;
+        // A graph cannot follow a scalar that the reference draws anew.
+        if let Some((_, scalars)) = &self.graph
+            && *scalars != self.expected.inputs.scalars
+        {
+            drawing = Drawing::Absent;
+        }
+        self.checklist.note(drawing);
+        if drawing < Drawing::Drawn {
             return Ok(times);
         }
         for &role in roles {
             let (result, tuned) = self.call(data, role)?;
             times.push(result.time_us.max(LEAST_TIME_US));
             // The reference runs only now, so that a side which is called first cannot find its answer.
-            if times.len() == 1 {
+            if drawing == Drawing::Drawn && times.len() == 1 {
                 self.expected.compute(data)?;
                 stage.enter(role);
             }
             if role == Role::Baseline && !stage.plan.baseline_computes {
                 continue;
             }
-            let Some(failure) = self.inspect(result, role, data)? else {
+            let Some(mut failure) = self.inspect(result, role, data)? else {
                 continue;
             };
-            let call = self.sides[side(role)].calls;
-            if tuned && call == 1 && failure.mismatches > 0 {
-                self.warning = Some(format!(
-                    "the {}'s first call was wrong, because the autotuner's trials each changed {}: name it in \
-                     `restore_value` or `reset_to_zero`",
-                    text::word(role),
+            let is_in_place = |name: &str| {
+                let mut tensors = stage.workload().tensors();
+                tensors.any(|own| own.name == name && own.is_input && own.is_written)
+            };
+            if tuned && failure.mismatches > 0 && is_in_place(&failure.tensor) {
+                // A baseline is there for its speed, which this does not change.
+                if role == Role::Baseline {
+                    continue;
+                }
+                failure.cause = None;
+                failure.hint = Some(format!(
+                    "Each of the autotuner's trials changed {} again, as they will at every new shape in use: \
+                     name that argument in `triton.autotune`'s `restore_value`.",
                     failure.tensor
                 ));
-                continue;
+            } else if tuned && failure.mismatches > 0 {
+                failure.add_hint(
+                    "An autotuner ran in this call: if the kernel adds to its output, name that in `reset_to_zero`.",
+                );
             }
-            let (shape, data) = (stage.workload().shape.clone(), data.description());
-            return Err(Ending::Wrong(
-                role,
-                Box::new(Failure {
-                    shape,
-                    call,
-                    data,
-                    ..failure
-                }),
-            ));
+            let failure = self.placed(failure, role, &data.description());
+            return Err(Ending::Wrong(role, failure));
         }
-        (self.checks.iter()).try_for_each(|check| check.after_draw(&self.expected, data))?;
+        let mut checks = self.checklist.checks.iter();
+        checks.try_for_each(|check| check.after_draw(&self.expected, data))?;
         Ok(times)
     }
 
-    /// Times the two sides in turn, in both orders, until their ratio is known well enough.
-    pub fn time(mut self, monitor: Option<&Monitor>) -> Step<Measurement> {
-        let (mut rounds, mut clocks, mut other_processes) = (Vec::new(), None, None);
-        let since = Instant::now();
-        while rounds.len() < FEWEST_ROUNDS || needs_more(&rounds, since.elapsed()) {
-            let one_way = self.draw_and_call(&Random, &[Role::Candidate, Role::Baseline])?;
-            let other_way = self.draw_and_call(&Random, &[Role::Baseline, Role::Candidate])?;
-            rounds.push(Round {
-                candidate_us: [one_way[0], other_way[1]],
-                baseline_us: [one_way[1], other_way[0]],
-            });
-            if let Some(monitor) = monitor.filter(|_| rounds.len() % 4 == 1) {
-                monitor.sample(&mut clocks);
-                other_processes = other_processes.max(monitor.other_processes());
-            }
-        }
-        let ([candidate, baseline], calibration) = (self.sides, self.expected.calibration);
-        Ok(Measurement {
-            rounds,
-            checked_calls: candidate.calls,
-            tolerance_used: candidate.tolerance_used,
-            launched: candidate.launched,
-            baseline_launched: baseline.launched,
-            clocks,
-            other_processes,
-            operations: self.expected.operations,
-            reference_error: calibration.as_ref().and_then(|own| own.largest_error()),
-            warning: self.warning.or(calibration.and_then(|own| own.caveat())),
-        })
+    /// The wall time of a call, when this many run back to back on the present draw.
+    pub fn repeat(&mut self, role: Role, count: u64) -> Step<f64> {
+        let (stage, (launch, manner)) =
+            (self.expected.stage, self.way_to_call(role, Delivery::Timed));
+        stage.enter(role);
+        let scalars = &self.expected.inputs.scalars;
+        Ok(stage.library.repeat(role, launch, scalars, manner, count)?)
     }
 
     /// Also returns whether an autotuner ran during the call.
     fn call(&mut self, data: &dyn Data, role: Role) -> Step<(CallResult, bool)> {
+        let (launch, manner) = self.way_to_call(role, data.delivery());
         let (library, own) = (self.expected.stage.library, &mut self.sides[side(role)]);
-        let launch = own.launch.expect("a side is added before it is called");
         self.expected.stage.enter(role);
-        let poison = POISONS[own.calls % POISONS.len()];
         own.calls += 1;
-        let called = library.call(launch, &self.expected.inputs.scalars, side(role), poison);
+        let called = library.call(launch, &self.expected.inputs.scalars, manner);
         let ((result, launched), debrief) = library.debrief(role, launch, called)?;
         for symbol in launched {
             if data.domain() == Domain::Usual && own.calls > 1 && !own.launched.contains(&symbol) {
@@ -158,39 +175,65 @@ impl<'a> Trials<'a> {
         Ok((result, debrief.tuned))
     }
 
+    fn way_to_call(&self, role: Role, delivery: Delivery) -> (Launch, Manner) {
+        let own = &self.sides[side(role)];
+        let launch = match delivery {
+            Delivery::Replayed => self.graph.as_ref().map(|(replay, _)| *replay),
+            _ => own.launch,
+        };
+        let manner = Manner {
+            stream: match (delivery, role) {
+                (Delivery::Timed, Role::Baseline) => Stream::Baseline,
+                (Delivery::Timed, _) => Stream::Candidate,
+                _ => Stream::NonBlocking,
+            },
+            poison: POISONS[own.calls % POISONS.len()],
+            moves: delivery != Delivery::Replayed,
+        };
+        (launch.expect("code is loaded before it is called"), manner)
+    }
+
     fn inspect(
         &mut self,
         result: CallResult,
         role: Role,
         data: &dyn Data,
     ) -> Step<Option<Failure>> {
-        let (expected, tolerance_used) = (
-            &mut self.expected,
-            &mut self.sides[side(role)].tolerance_used,
-        );
         let mut call = Call {
             role,
             data,
             result,
-            expected,
-            tolerance_used,
+            expected: &mut self.expected,
+            tolerance_used: &mut self.sides[side(role)].tolerance_used,
         };
-        let found = self
-            .checks
-            .iter()
-            .find_map(|check| check.inspect(&mut call).transpose());
-        found.transpose()
+        for check in &self.checklist.checks {
+            if let Some(failure) = check.inspect(&mut call)? {
+                // On ordinary calls it is the inspection that found it, and otherwise the data.
+                let is_ordinary =
+                    data.domain() == Domain::Usual && data.delivery() == Delivery::Timed;
+                let finder = self.checklist.current().filter(|_| !is_ordinary);
+                let check = finder.unwrap_or(check.name()).to_owned();
+                return Ok(Some(Failure { check, ..failure }));
+            }
+        }
+        Ok(None)
     }
-}
 
-fn needs_more(rounds: &[Round], spent: Duration) -> bool {
-    let estimate = Estimate::of(rounds);
-    let budget = if estimate.is_undecided() {
-        UNDECIDED_BUDGET
-    } else {
-        BUDGET
-    };
-    !estimate.is_tight() && spent <= budget && rounds.len() < MOST_ROUNDS
+    fn placed(&self, mut failure: Failure, role: Role, data: &str) -> Box<Failure> {
+        let own = &self.sides[side(role)];
+        if let Some(doubt) = own.doubt.as_ref().filter(|_| own.calls == 1) {
+            failure.add_hint(doubt);
+        }
+        if failure.check.is_empty() {
+            failure.check = self.checklist.current().unwrap_or_default().to_owned();
+        }
+        Box::new(Failure {
+            shape: self.workload().shape.clone(),
+            call: own.calls,
+            data: data.to_owned(),
+            ..failure
+        })
+    }
 }
 
 fn side(role: Role) -> usize {

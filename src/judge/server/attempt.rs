@@ -1,5 +1,6 @@
 //! The life of one verdict, in any language: compile, start a process, deliver the parts, conclude.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -16,6 +17,8 @@ use crate::error::{Error, Result};
 use crate::exec::worker::Assignment;
 use crate::exec::{End, Launcher, Observer, Outcome};
 use crate::hardware::Gpu;
+use crate::history;
+use crate::judge::compiled::Kept;
 use crate::judge::protocol::{ALGORITHMS, Event, Order, Part, Plan, Purpose, Role, Script};
 use crate::language::{Language, Languages, Product, Signature};
 use crate::problem::{Baseline, Origin, Workload};
@@ -33,20 +36,23 @@ pub struct Attempt<'a> {
     /// The problem's baseline or its stand-in, for a request that chooses none.
     pub usual_baseline: &'a Baseline,
     pub observer: Option<&'a Observer>,
+    /// The names of data that has proved fatal to the reference.
+    pub left_out: &'a [String],
     /// The candidate's build, with the time that it took.
     pub compiled: OnceLock<Result<(Build, Duration)>>,
 }
 
 pub struct Concluded {
     pub evaluation: Evaluation,
-    /// With the headers that its build read.
+    /// With the other files that were read to build and run it.
     pub candidate: Candidate,
+    pub build: Build,
     pub versions: String,
 }
 
 impl Attempt<'_> {
-    pub fn carry_out(&self, task: &Task) -> Result<Concluded> {
-        let (request, started) = (&self.request, Instant::now());
+    pub fn carry_out(mut self, task: &Task) -> Result<Concluded> {
+        let request = self.request;
         let (cuda, loader): (&dyn Language, _) = (&*self.languages.cuda, self.loader_language());
         let mut versions = cuda.installed(task)?.version;
         if loader.about().is_interpreted {
@@ -67,7 +73,7 @@ impl Attempt<'_> {
         (evaluation.sandbox_gaps).extend(self.observer.and_then(|_| self.launcher.profiler_gap()));
 
         // The GPU side gets ready while the candidate compiles, and is called off if it does not.
-        let gpu_side = task.child();
+        let (gpu_side, mut read) = (task.child(), BTreeMap::new());
         let ran = std::thread::scope(|scope| {
             scope.spawn(|| {
                 self.built_candidate(task)
@@ -75,7 +81,9 @@ impl Attempt<'_> {
                     .map(drop)
             });
             let gpu = gpu.map_err(|error| error.context("it compiles, but cannot be judged"))?;
-            self.on_gpu(&gpu, &mut evaluation, &gpu_side)
+            let setting = format!("{versions} {}", gpu.arch);
+            self.on_gpu(&gpu, &setting, &mut evaluation, &gpu_side)
+                .map(|files| read = files)
         });
         let (build, compile_time) = self.compile(task)?;
         match build.ok {
@@ -85,22 +93,32 @@ impl Attempt<'_> {
         evaluation.diagnostics.extend(build.diagnostics.clone());
         evaluation.kernels = build.kernels.clone();
         evaluation.compile_s = compile_time.as_secs_f64();
-        evaluation.elapsed_s = started.elapsed().as_secs_f64();
         let mut candidate = request.candidate.clone();
         candidate.files = build
             .headers
             .clone()
             .into_iter()
+            .chain(read)
             .chain(candidate.files)
             .collect();
+        let compiled = self.compiled.take();
+        let (build, _) = compiled.expect("it has been compiled above")?;
         Ok(Concluded {
+            build,
             evaluation,
             candidate,
             versions,
         })
     }
 
-    fn on_gpu(&self, gpu: &Gpu, evaluation: &mut Evaluation, task: &Task) -> Result<()> {
+    /// Returns the files that the candidate read as it ran. `setting` names the tools and the card.
+    fn on_gpu(
+        &self,
+        gpu: &Gpu,
+        setting: &str,
+        evaluation: &mut Evaluation,
+        task: &Task,
+    ) -> Result<BTreeMap<PathBuf, String>> {
         let (request, problem, config) =
             (&self.request, self.request.problem, &self.launcher.config);
         let needs = Needs {
@@ -132,7 +150,7 @@ impl Attempt<'_> {
         };
         let parts = [
             (&library, None),
-            (&problem.reference, Some(of_reference)),
+            (self.reference(), Some(of_reference)),
             (self.baseline(), Some(problem.signature())),
         ];
         let builds = task::in_parallel(&parts, |(code, signature)| {
@@ -144,7 +162,9 @@ impl Attempt<'_> {
         if let Some((failed, role)) = builds.iter().zip(roles).find(|(build, _)| !build.ok) {
             let why = failed.first_error();
             return match role {
-                Some(role) => evaluation.blame_other(request, role, &why),
+                Some(role) => evaluation
+                    .blame_other(request, role, &why)
+                    .map(|()| BTreeMap::new()),
                 None => Err(Error::unavailable(format!(
                     "this toolkit cannot build the judge's library: {why}"
                 ))),
@@ -156,6 +176,15 @@ impl Attempt<'_> {
             text::squash(&gpu.name),
             gpu.sms
         ));
+        let kept = |code| Some(Kept::of(self.if_interpreted(code)?, setting, config));
+        let kept = [
+            (Role::Candidate, kept(request.candidate)),
+            (Role::Baseline, kept(self.baseline())),
+        ];
+        let kept = Vec::from_iter(
+            kept.into_iter()
+                .filter_map(|(role, own)| Some((role, own?))),
+        );
         let (process, events, outcome) = loop {
             let mut process = match early.take() {
                 Some(process) => process,
@@ -164,22 +193,56 @@ impl Attempt<'_> {
                     .and_then(|_| self.processes.take(needs, task))?,
             };
             let _ = fs::copy(&algorithms, process.folder.join(ALGORITHMS));
+            for (role, builds) in &kept {
+                builds.restore(&process.cache(*role));
+            }
             let (events, outcome) = self.run(&mut process, &builds, task)?;
             if outcome.end != End::NotStarted {
                 break (process, events, outcome);
             }
         };
+        let (mut read, mut trusted) = (BTreeMap::new(), &BTreeMap::new());
         for event in &events {
-            if let Event::Opened { card, .. } = event {
-                self.launcher.executor.confirm_card(gpu, &card.name)?;
+            match event {
+                Event::Opened { card, .. } => {
+                    self.launcher.executor.confirm_card(gpu, &card.name)?
+                }
+                Event::Read(Role::Candidate, files) => read.extend(self.fit_to_keep(files)),
+                Event::Read(_, files) if history::is_run_id(&self.baseline().name) => {
+                    evaluation.warn(files.keys().next().map(|path| {
+                        let (run, path) = (&self.baseline().name, path.display());
+                        format!("{run} did not keep {path}, so the baseline read today's")
+                    }));
+                }
+                Event::BaselineBuilt(digests) => trusted = digests,
+                _ => {}
             }
+        }
+        for (role, builds) in &kept {
+            builds.save(
+                &process.cache(*role),
+                (*role == Role::Baseline).then_some(trusted),
+            );
         }
         let baseline_is_library = self.if_interpreted(self.baseline()).is_none();
         evaluation.conclude(request, gpu, baseline_is_library, events, &outcome)?;
         if evaluation.verdict == Verdict::Passed {
             keep_algorithms(&process.folder.join(ALGORITHMS), &algorithms);
         }
-        Ok(())
+        Ok(read)
+    }
+
+    /// The files that a loader names will be written back under their paths, so a path must hold
+    /// nothing but names.
+    fn fit_to_keep(&self, files: &BTreeMap<PathBuf, String>) -> BTreeMap<PathBuf, String> {
+        let is_plain = |path: &Path| {
+            let relative = path.strip_prefix("/").ok().and_then(Path::to_str);
+            relative.is_some_and(files::is_plain_path)
+        };
+        let mut files = files.clone();
+        let most = self.launcher.config.limits.source_bytes;
+        files.retain(|path, content| is_plain(path) && content.len() <= most);
+        files
     }
 
     /// `builds` are those of the judge's library, the reference and the baseline.
@@ -194,7 +257,7 @@ impl Attempt<'_> {
         process::deliver(&builds[0], None, &plan.library)?;
         process::deliver(
             &builds[1],
-            self.if_interpreted(&request.problem.reference),
+            self.if_interpreted(self.reference()),
             plan.reference.path(),
         )?;
         process::deliver(
@@ -239,11 +302,12 @@ impl Attempt<'_> {
             None => Part::Library(library(&text::word(role))),
             Some(code) => Part::Script(Script {
                 is_reference: role == Role::Reference
+                    || code.entry.is_compiled
                     || (role == Role::Baseline && is_own_baseline),
                 axes_are_constants: problem.is_only_code,
                 prebuilds: (self.languages.of(code).about().prebuild_sign)
                     .is_some_and(|sign| code.files.values().any(|text| text.contains(sign))),
-                ..process.program(role, code)
+                ..process.program(role, code, &self.launcher.config)
             }),
         };
         Ok(Plan {
@@ -253,16 +317,21 @@ impl Attempt<'_> {
                 .cupti(task)?
                 .filter(|_| self.observer.is_none()),
             library: library("judge"),
-            reference: part(Role::Reference, &problem.reference),
+            reference: part(Role::Reference, self.reference()),
             baseline: part(Role::Baseline, self.baseline()),
             candidate: part(Role::Candidate, request.candidate),
-            baseline_computes: request.baseline.is_some() || !self.usual_baseline.is_only_timed,
+            baseline_computes: match request.baseline {
+                // The compiler may round otherwise than the reference, and that is no fault of the candidate.
+                Some(chosen) => !chosen.entry.is_compiled,
+                None => !self.usual_baseline.is_only_timed,
+            },
             input_maker: problem.definition.custom_inputs_entrypoint.clone(),
             prepares: problem.prepares,
             precision: problem.precision(),
             may_narrow: problem.definition.precision.is_some(),
             weighted_rows: problem.definition.weighted_rows,
             workloads: request.workloads.to_vec(),
+            left_out: self.left_out.to_vec(),
             purpose: match self.observer {
                 None => Purpose::Verdict,
                 Some(observer) => Purpose::Observation {
@@ -296,15 +365,28 @@ impl Attempt<'_> {
     }
 
     fn baseline(&self) -> &Candidate {
-        self.request.baseline.unwrap_or(&self.usual_baseline.code)
+        let chosen = self.alone().or(self.request.baseline);
+        chosen.unwrap_or(&self.usual_baseline.code)
+    }
+
+    fn reference(&self) -> &Candidate {
+        self.alone().unwrap_or(&self.request.problem.reference)
+    }
+
+    /// A compiled candidate that is only watched, on inputs that the judge draws, needs no other
+    /// code. It then fills every part, and no interpreter has to start under the tool.
+    fn alone(&self) -> Option<&Candidate> {
+        let request = &self.request;
+        let mut operands = request.workloads.iter().flat_map(|own| &own.operands);
+        let needs_others = self.observer.is_none()
+            || request.problem.prepares
+            || operands.any(|own| own.origin.is_some())
+            || self.if_interpreted(request.candidate).is_some();
+        (!needs_others).then_some(request.candidate)
     }
 
     fn parts(&self) -> [&Candidate; 3] {
-        [
-            &self.request.problem.reference,
-            self.request.candidate,
-            self.baseline(),
-        ]
+        [self.reference(), self.request.candidate, self.baseline()]
     }
 
     fn if_interpreted<'c>(&self, code: &'c Candidate) -> Option<&'c Candidate> {

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::hardware::monitor::Clocks;
 use crate::hardware::roofline::{self, Bound};
 use crate::hardware::{Device, Gpu};
-use crate::judge::protocol::{Cause, Failure, Measurement};
+use crate::judge::protocol::{Cause, CheckReport, Failure, Measurement};
 use crate::judge::statistics::{Comparison, Estimate};
 use crate::language::{Diagnostic, KernelResources, demangle};
 use crate::problem::{Precision, Workload};
@@ -44,6 +44,10 @@ pub struct Evaluation {
     /// Those that passed, which after a failure is not all that were asked for.
     pub workloads: Vec<Timing>,
     pub failure: Option<Failure>,
+    /// Every check, with the reason for each that did not run. After a wrong call, only the one that failed.
+    pub checks: Vec<CheckReport>,
+    /// Whether a CUDA graph can hold the call, once that has been tried.
+    pub capturable: Option<bool>,
     pub diagnostics: Vec<Diagnostic>,
     pub kernels: Vec<KernelResources>,
     /// What the process printed. It has no bearing on the verdict.
@@ -52,6 +56,16 @@ pub struct Evaluation {
     /// The candidate's compile, and the whole call.
     pub compile_s: f64,
     pub elapsed_s: f64,
+    #[serde(skip)]
+    pub(super) retry: Option<Retry>,
+}
+
+/// Why another attempt may tell more than this one.
+pub(super) enum Retry {
+    /// The data of this name was fatal to the reference.
+    Without(String),
+    /// A kernel that computes nothing would have passed at these shapes.
+    AtFurtherShape,
 }
 
 #[derive(Serialize)]
@@ -62,6 +76,9 @@ pub struct Timing {
     pub speedup: f64,
     pub speedup_interval: [f64; 2],
     pub comparison: Comparison,
+    /// The wall time of a call when calls run back to back, the host's work included.
+    pub call_us: f64,
+    pub baseline_call_us: f64,
     pub tflops: Option<f64>,
     pub gbps: f64,
     /// The roofline floor over `time_us`, for a card whose peaks are known.
@@ -115,7 +132,9 @@ impl Timing {
             baseline_us: estimate.baseline_us,
             speedup: estimate.speedup,
             speedup_interval: estimate.interval,
-            comparison: estimate.comparison(),
+            comparison: (estimate.comparison()).with_host(estimate.time_us, measured.call_us),
+            call_us: measured.call_us[0],
+            baseline_call_us: measured.call_us[1],
             tflops: flops.map(|flops| flops / estimate.time_us / 1e6),
             gbps: workload.bytes / estimate.time_us / 1e3,
             roofline_share: floor

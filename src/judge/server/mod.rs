@@ -5,17 +5,22 @@ mod evaluation;
 mod process;
 mod reach;
 mod request;
+mod sanitize;
+mod shapes;
 mod standby;
 mod verdict;
 
 use std::fs;
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 pub use self::evaluation::{Evaluation, Timing, Verdict};
 pub use self::request::Request;
 
 use self::attempt::{Attempt, Concluded};
+use self::evaluation::Retry;
 use self::process::Needs;
+use self::sanitize::{Clean, Sanitizing};
 use self::standby::Processes;
 use super::protocol::{Ending, Event, Fault, Order, Role};
 use crate::build::{Build, Builder};
@@ -34,6 +39,7 @@ pub struct Judge {
     languages: Arc<Languages>,
     builder: Arc<Builder>,
     pub processes: Processes,
+    clean: Clean,
 }
 
 impl Judge {
@@ -53,7 +59,13 @@ impl Judge {
             languages,
             builder,
             processes,
+            clean: Clean::default(),
         }
+    }
+
+    /// Whether a request that `sanitizes` would check more of this candidate than one that does not.
+    pub fn can_sanitize(&self, candidate: &Candidate, task: &Task) -> bool {
+        sanitize::find_for(candidate, &self.launcher, &self.languages, task).is_ok()
     }
 
     /// How many verdicts can be on a GPU at once.
@@ -73,27 +85,32 @@ impl Judge {
     pub fn evaluate(&self, request: &Request, task: &Task) -> Result<Evaluation> {
         // Opened first, so that no GPU time goes to a verdict that could not be recorded.
         let mut history = History::open(&self.launcher.config)?;
-        let problem = request.problem;
-        let mut concluded = self.attempt(request, &problem.baseline, None, task);
-        if let Some(stand_in) = problem
-            .stand_in
-            .as_ref()
-            .filter(|_| request.baseline.is_none())
-            && let Some(obstacle) = obstacle_to_baseline(&concluded)
-        {
-            let (own, first) = (&stand_in.code.name, &problem.baseline.code.name);
-            concluded = self.attempt(request, stand_in, None, task);
-            if let Ok(Concluded { evaluation, .. }) = &mut concluded {
-                let has_passed = evaluation.verdict == Verdict::Passed;
-                evaluation
-                    .warn(has_passed.then(|| format!("{own} stood in for {first} ({obstacle})")));
-            }
-        }
+        let started = Instant::now();
         let Concluded {
             mut evaluation,
             candidate,
+            build,
             versions,
-        } = concluded?;
+        } = self.at_telling_shapes(request, task)?;
+        if evaluation.verdict == Verdict::Passed {
+            let rerun = |request: &Request, observer: Option<&Observer>| match observer {
+                Some(observer) => self.observe(request, observer, task),
+                None => Ok(self.with_a_baseline(request, task)?.evaluation),
+            };
+            let sanitizing = Sanitizing {
+                launcher: &self.launcher,
+                languages: &self.languages,
+                describer: self,
+                rerun: &rerun,
+                clean: &self.clean,
+                request: *request,
+                with_headers: &candidate,
+                build: &build,
+                task,
+            };
+            sanitizing.add_to(&mut evaluation)?;
+        }
+        evaluation.elapsed_s = started.elapsed().as_secs_f64();
         evaluation.output = text::head_and_tail(&evaluation.output, 16 << 10);
         evaluation.run_id = history.add(&record(request, &evaluation, candidate, &versions)?)?;
         Ok(evaluation)
@@ -114,8 +131,71 @@ impl Judge {
             .as_ref()
             .unwrap_or(&request.problem.baseline);
         Ok(self
-            .attempt(request, baseline, Some(observer), task)?
+            .attempt(request, baseline, Some(observer), &[], task)?
             .evaluation)
+    }
+
+    /// Adds a shape if a copy of an input would pass at those that were asked for.
+    fn at_telling_shapes(&self, request: &Request, task: &Task) -> Result<Concluded> {
+        let first = self.with_a_baseline(request, task)?;
+        let further = matches!(first.evaluation.retry, Some(Retry::AtFurtherShape))
+            .then(|| shapes::telling(request.problem, request.workloads, self, task));
+        let Some(further) = further.flatten() else {
+            return Ok(first);
+        };
+        let warning = format!(
+            "a kernel that computes nothing would pass at these shapes, so it was also checked at {}",
+            further.shape
+        );
+        let workloads = &[&[further], request.workloads].concat();
+        let mut second = self.with_a_baseline(
+            &Request {
+                workloads,
+                ..*request
+            },
+            task,
+        )?;
+        let evaluation = &mut second.evaluation;
+        evaluation
+            .workloads
+            .drain(..evaluation.workloads.len().min(1));
+        evaluation.warn(Some(warning));
+        Ok(second)
+    }
+
+    /// Falls back on the problem's stand-in, if its first baseline cannot run here.
+    fn with_a_baseline(&self, request: &Request, task: &Task) -> Result<Concluded> {
+        let problem = request.problem;
+        let concluded = self.within_the_domain(request, &problem.baseline, task);
+        let stand_in = (problem.stand_in.as_ref()).filter(|_| request.baseline.is_none());
+        let (Some(stand_in), Some(obstacle)) = (stand_in, obstacle_to_baseline(&concluded)) else {
+            return concluded;
+        };
+        let mut concluded = self.within_the_domain(request, stand_in, task)?;
+        let (own, first) = (&stand_in.code.name, &problem.baseline.code.name);
+        let has_passed = concluded.evaluation.verdict == Verdict::Passed;
+        (concluded.evaluation)
+            .warn(has_passed.then(|| format!("{own} stood in for {first} ({obstacle})")));
+        Ok(concluded)
+    }
+
+    /// Starts again without any data on which the reference has failed an assertion on the device.
+    fn within_the_domain(
+        &self,
+        request: &Request,
+        baseline: &Baseline,
+        task: &Task,
+    ) -> Result<Concluded> {
+        let mut left_out = Vec::new();
+        loop {
+            let concluded = self.attempt(request, baseline, None, &left_out, task)?;
+            match &concluded.evaluation.retry {
+                Some(Retry::Without(data)) if !left_out.contains(data) => {
+                    left_out.push(data.clone())
+                }
+                _ => return Ok(concluded),
+            }
+        }
     }
 
     fn attempt(
@@ -123,6 +203,7 @@ impl Judge {
         request: &Request,
         usual_baseline: &Baseline,
         observer: Option<&Observer>,
+        left_out: &[String],
         task: &Task,
     ) -> Result<Concluded> {
         let Self {
@@ -130,6 +211,7 @@ impl Judge {
             languages,
             builder,
             processes,
+            ..
         } = self;
         let (request, compiled) = (*request, OnceLock::new());
         Attempt {
@@ -140,6 +222,7 @@ impl Judge {
             request,
             usual_baseline,
             observer,
+            left_out,
             compiled,
         }
         .carry_out(task)
@@ -158,7 +241,7 @@ impl Judge {
             return Err(Error::bad_input(build.first_error()));
         }
         let mut process = self.processes.take(needs, task)?;
-        let program = process.program(Role::Reference, code);
+        let program = process.program(Role::Reference, code, &self.launcher.config);
         process::deliver(&build, Some(code), &program.folder)?;
         let has_gpu = !executor.has_queue() && executor.card().is_ok();
         let work = Assignment {

@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 
 use crate::build::Build;
 use crate::candidate::Candidate;
+use crate::config::Config;
 use crate::error::{IoContext, Result};
 use crate::exec::sandbox::Policy;
 use crate::exec::worker::{self, Assignment, Worker};
 use crate::exec::{Launcher, Observer, Outcome, Standby, programs};
 use crate::judge::protocol::{ALGORITHMS, Channel, Event, Order, Role, STARTED, Script};
 use crate::language::Language;
+use crate::screen::real_path;
 use crate::task::Task;
 use crate::text;
 
@@ -102,13 +104,21 @@ impl Process {
         Ok((self.channel.read_events()?, outcome))
     }
 
+    /// Where a part's compilers keep what they build.
+    pub fn cache(&self, role: Role) -> PathBuf {
+        self.folder.join(format!("{}-cache", text::word(role)))
+    }
+
     /// Interpreted code, as it will lie here.
-    pub fn program(&self, role: Role, code: &Candidate) -> Script {
+    pub fn program(&self, role: Role, code: &Candidate, config: &Config) -> Script {
         Script {
             role: text::word(role),
             folder: self.folder.join(text::word(role)),
             main: code.entry.file.clone(),
             origin: code.folder.clone(),
+            workspace: config.workspace().ok().map(real_path),
+            cache: self.cache(role),
+            is_compiled: code.entry.is_compiled,
             entry: code.entry.function.clone(),
             returns: code.entry.returns,
             is_reference: role == Role::Reference,
@@ -127,10 +137,21 @@ pub fn deliver(build: &Build, interpreted: Option<&Candidate>, target: &Path) ->
     // is made in the folder above, which it cannot write, and a rename follows no symlink.
     let above = target.ancestors().nth(2).unwrap_or(target);
     let staged = above.join(target.file_name().unwrap_or_default());
-    match interpreted {
-        None => copy(&build.product(), &staged)?,
-        Some(code) => (code.files.keys().filter(|name| name.is_relative()))
-            .try_for_each(|name| copy(&build.folder().join(name), &staged.join(name)))?,
+    let Some(code) = interpreted else {
+        copy(&build.product(), &staged)?;
+        return fs::rename(&staged, target).at(target);
+    };
+    // Each file lies under its whole original path, so that paths between them still hold.
+    for (name, content) in &code.files {
+        let original = code.folder.clone().unwrap_or_default().join(name);
+        let place = staged.join(original.strip_prefix("/").unwrap_or(&original));
+        match name.is_relative() {
+            true => copy(&build.folder().join(name), &place)?,
+            false => {
+                let made = fs::create_dir_all(place.parent().unwrap_or(&place));
+                made.and_then(|()| fs::write(&place, content)).at(&place)?;
+            }
+        }
     }
     fs::rename(&staged, target).at(target)
 }

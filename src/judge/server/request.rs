@@ -15,4 +15,6 @@ pub struct Request<'a> {
     pub baseline: Option<&'a Candidate>,
     pub timeout: Duration,
     pub note: Option<&'a str>,
+    /// Whether CUDA that is about to pass goes through compute-sanitizer, which takes a second or two.
+    pub sanitizes: bool,
 }

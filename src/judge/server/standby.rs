@@ -5,7 +5,7 @@
 
 use std::cell::LazyCell;
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -16,17 +16,21 @@ use crate::error::Result;
 use crate::exec::Launcher;
 use crate::language::Language;
 use crate::screen::Grants;
-use crate::task::{Task, lock};
+use crate::task::{self, Task, lock};
 
 /// In the cache, once Python has been used.
 const MARKER: &str = "uses-python";
 /// Well before its folder would be taken for abandoned.
 const LIFETIME: Duration = Duration::from_secs(86_400);
+/// A start takes about four times as long as a small verdict.
+const MOST_FOR_SWEEPS: usize = 4;
 
 pub struct Processes {
     launcher: Arc<Launcher>,
     python: Arc<dyn Language>,
     wanted: usize,
+    /// How many sweeps are under way.
+    sweeps: AtomicUsize,
     /// The oldest first, which is the likeliest to be ready.
     waiting: Mutex<VecDeque<Waiting>>,
     has_needed_workspace: AtomicBool,
@@ -55,6 +59,7 @@ impl Processes {
             launcher,
             python,
             wanted,
+            sweeps: AtomicUsize::new(0),
             waiting: Mutex::default(),
             has_needed_workspace: AtomicBool::new(false),
         }
@@ -70,6 +75,16 @@ impl Processes {
         self.python.installed(task)?;
         let reads = reach::opens_files(&Candidate::default(), &*self.python, config);
         self.refill(0, reads, &LazyCell::new(|| self.survey()), task)
+    }
+
+    /// Keeps more ready while `sweep` runs, whose verdicts follow each other faster than Python starts.
+    pub fn during_sweep<T>(&self, sweep: impl FnOnce() -> T) -> T {
+        self.sweeps.fetch_add(1, Relaxed);
+        let result = sweep();
+        if self.sweeps.fetch_sub(1, Relaxed) == 1 {
+            lock(&self.waiting).truncate(self.wanted);
+        }
+        result
     }
 
     /// Returns when their processes have ended.
@@ -127,7 +142,13 @@ impl Processes {
             reads_workspace,
             may_queue: true,
         };
-        let wanted = self.wanted.max(at_least);
+        let may_keep =
+            self.launcher.config.limits.spare_pythons > 0 && !self.launcher.executor.has_queue();
+        let for_sweeps = match may_keep && self.sweeps.load(Relaxed) > 0 {
+            true => (task::cores() / 4).min(MOST_FOR_SWEEPS),
+            false => 0,
+        };
+        let wanted = self.wanted.max(at_least).max(for_sweeps);
         if wanted > 0 {
             // It can take seconds, and a wait for the lock below cannot be cancelled.
             self.python.warm(task)?;

@@ -1,11 +1,14 @@
 //! From what the runner reported, and how the loader ended, to a verdict.
 
-use super::evaluation::{Evaluation, Timing, Verdict};
+use super::evaluation::{Evaluation, Retry, Timing, Verdict};
 use super::request::Request;
 use crate::error::{Error, Result};
 use crate::exec::{End, Outcome};
 use crate::hardware::Gpu;
-use crate::judge::protocol::{Cause, Complaint, Ending, Event, Fault, Measurement, Phase, Role};
+use crate::judge::protocol::{
+    Cause, CheckReport, CheckStatus, Complaint, Ending, Event, Fault, Measurement, Passed, Phase,
+    Role,
+};
 use crate::language::Diagnostic;
 use crate::text;
 
@@ -47,6 +50,10 @@ impl Evaluation {
         };
         let mut ending = None;
         for event in events {
+            if let Event::Entering { .. } = event {
+                // A capture has come to its end.
+                ending = None;
+            }
             match event {
                 Event::Opened {
                     uses_cupti,
@@ -62,7 +69,10 @@ impl Evaluation {
                     at.candidate_loaded |= role == Role::Candidate;
                 }
                 Event::Prebuilding(role) => at.role = role,
-                Event::Measured(measured) => self.add(request, gpu, *measured),
+                Event::Read(..) | Event::BaselineBuilt(_) => {}
+                Event::Warning(warning) => self.warn(Some(warning)),
+                Event::Measured(measured) => self.add(request, gpu, *measured, outcome.set_aside),
+                Event::Capturing(passed) => ending = Some(Ending::Passed(passed)),
                 Event::Ended(end) => ending = Some(end),
             }
         }
@@ -74,30 +84,13 @@ impl Evaluation {
             .map(|line| format!(": {}", text::clip(line, 300)))
             .unwrap_or_default();
         let (verdict, what) = match ending {
-            // A bundled problem is sound, whichever of its shapes were chosen.
-            Some(Ending::Passed {
-                objection: Some(why),
-            }) if !request.problem.is_bundled => {
-                return self.decide(Verdict::InvalidProblem, why);
+            Some(Ending::Passed(passed)) if self.workloads.len() == request.workloads.len() => {
+                return self.pass(request, passed);
             }
-            Some(Ending::Passed { objection })
-                if self.workloads.len() == request.workloads.len() =>
-            {
-                self.warn(objection);
-                let calls: usize = self
-                    .workloads
-                    .iter()
-                    .map(|timing| timing.checked_calls)
-                    .sum();
-                let shapes: Vec<&str> = self
-                    .workloads
-                    .iter()
-                    .map(|timing| timing.shape.as_str())
-                    .collect();
-                return self.decide(
-                    Verdict::Passed,
-                    format!("right in all {calls} calls, at {}", shapes.join("; ")),
-                );
+            Some(Ending::FatalData(name)) => {
+                let why = format!("its reference fails on the data `{name}`");
+                self.retry = Some(Retry::Without(name));
+                return self.decide(Verdict::InvalidProblem, why);
             }
             Some(Ending::Observed) => {
                 return self.decide(Verdict::Passed, "it ran, unchecked".to_owned());
@@ -109,6 +102,12 @@ impl Evaluation {
                     failure.summary, failure.call, failure.data
                 );
                 self.cause = failure.cause;
+                let reason = Some(what.clone());
+                self.checks = vec![CheckReport::new(
+                    &failure.check,
+                    CheckStatus::Failed,
+                    reason,
+                )];
                 (at.role, self.failure) = (Some(role), Some(*failure));
                 (Verdict::Incorrect, what)
             }
@@ -124,9 +123,7 @@ impl Evaluation {
             Some(Ending::Fault(Fault::Machine(error))) => {
                 return Err(Error::machine(format!("the GPU failed: {error}")));
             }
-            Some(
-                Ending::Passed { .. } | Ending::Described(_) | Ending::Fault(Fault::LoaderGone),
-            ) => {
+            Some(Ending::Passed(_) | Ending::Described(_) | Ending::Fault(Fault::LoaderGone)) => {
                 return Err(Error::machine("the runner's events are incomplete"));
             }
             None if outcome.end == End::TimedOut => (
@@ -160,7 +157,7 @@ impl Evaluation {
             ))),
             Role::Baseline if self.failure.is_some() && request.problem.is_its_own_baseline() => self.decide(
                 Verdict::InvalidProblem,
-                format!("its reference disagrees with itself, as a random or stateful one does: {what}"),
+                format!("its reference disagrees with itself, as a random or stateful one does: {what}. If it has many right answers, define `check(inputs, outputs)` beside it"),
             ),
             Role::Baseline => self.decide(
                 Verdict::InvalidProblem,
@@ -171,6 +168,22 @@ impl Evaluation {
                 format!("its reference failed: {what}"),
             ),
         }
+    }
+
+    fn pass(&mut self, request: &Request, passed: Passed) -> Result<()> {
+        if let Some(why) = passed.objection {
+            self.retry = Some(Retry::AtFurtherShape);
+            // A bundled problem is sound, whichever of its shapes were chosen.
+            match request.problem.is_bundled {
+                true => self.warn(Some(why)),
+                false => return self.decide(Verdict::InvalidProblem, why),
+            }
+        }
+        (self.checks, self.capturable) = (passed.checks, Some(passed.capturable));
+        let calls: usize = self.workloads.iter().map(|own| own.checked_calls).sum();
+        let shapes = Vec::from_iter(self.workloads.iter().map(|own| own.shape.as_str()));
+        let reason = format!("right in all {calls} calls, at {}", shapes.join("; "));
+        self.decide(Verdict::Passed, reason)
     }
 
     fn complain(
@@ -233,10 +246,14 @@ impl Evaluation {
         }
     }
 
-    fn add(&mut self, request: &Request, gpu: &Gpu, measured: Measurement) {
+    /// `set_aside` other verdicts had a context on the card, and were waiting for a compiler.
+    fn add(&mut self, request: &Request, gpu: &Gpu, mut measured: Measurement, set_aside: u32) {
         let Some(workload) = request.workloads.get(self.workloads.len()) else {
             return;
         };
+        measured.other_processes = measured
+            .other_processes
+            .map(|all| all.saturating_sub(set_aside));
         let crowded = measured.other_processes.filter(|others| *others > 0);
         self.warn(crowded.map(|_| NEIGHBOUR.to_owned()));
         self.warn(measured.warning.clone());

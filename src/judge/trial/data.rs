@@ -2,7 +2,7 @@
 
 use crate::judge::loader::{Distribution, Library};
 use crate::judge::protocol::{Answered, Cause, Variation};
-use crate::problem::{Fill, Operand};
+use crate::problem::Operand;
 
 /// Whatever a method does not change is as in random data.
 pub trait Data {
@@ -16,15 +16,24 @@ pub trait Data {
         Domain::Unknown
     }
 
-    /// How an input is drawn, if not in its usual way. One with a generator of its own must stay
-    /// within it, since that may state its domain. `is_varied` marks the one of `first_varied`.
-    fn distribution(&self, _fill: Fill, _is_varied: bool) -> Option<Distribution> {
+    /// The place of the input that gets the odd values, if it is not that of `first_varied`.
+    fn varied_place(&self) -> Option<usize> {
         None
     }
 
-    /// Changes the input of `first_varied` after it has been drawn.
-    fn alter(&self, _input: &Operand, _library: &Library) -> Answered<()> {
-        Ok(())
+    /// How an input is drawn, if not in its usual way. One with a generator of its own must stay
+    /// within it, since that may state its domain.
+    fn distribution(&self, _input: &Operand, _is_varied: bool) -> Option<Distribution> {
+        None
+    }
+
+    /// Changes an input after it has been drawn, and says whether it did.
+    fn alter(&self, _input: &Operand, _is_varied: bool, _library: &Library) -> Answered<bool> {
+        Ok(false)
+    }
+
+    fn delivery(&self) -> Delivery {
+        Delivery::Timed
     }
 
     /// For data that exists only where the reference draws its own inputs.
@@ -59,8 +68,18 @@ pub enum Domain {
     Usual,
     /// The problem makes it, so NaN from the reference is the problem's fault.
     Declared,
-    /// Where the reference gives NaN or infinity, no values are compared.
+    /// Where the reference fails, or gives NaN or infinity, the kernel is not called.
     Unknown,
+}
+
+/// How the call is made.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Delivery {
+    Timed,
+    /// The inputs arrive, and the outputs are read, in the order of a non-blocking stream.
+    InOrder,
+    /// The same, by the graph that was last captured.
+    Replayed,
 }
 
 /// How some data changes the tolerance.
@@ -68,6 +87,9 @@ pub enum Domain {
 pub struct Leeway {
     /// How many times larger than usual the inputs are, if they are.
     pub amplitude: Option<f64>,
+    /// How many times the data may magnify an error of the arithmetic. Unlike `amplitude`, it does
+    /// not multiply a reference's own error, which is measured on that very data.
+    pub magnification: Option<f64>,
     /// All inputs are whole numbers, so a sum of them is exact.
     pub is_whole: bool,
     /// The terms of a sum share a sign, so their rounding errors add up.
@@ -79,6 +101,8 @@ pub struct Leeway {
 #[derive(Clone, Copy)]
 pub struct Symptoms {
     pub has_nans: bool,
+    /// The wrong output holds integers, such as indices.
+    pub is_whole: bool,
     /// They look like lost precision, and not like a wrong index.
     pub errors_are_small: bool,
 }
@@ -101,7 +125,7 @@ impl Data for Random {
     fn hint(&self, symptoms: Symptoms) -> Option<&'static str> {
         if symptoms.has_nans {
             return Some(
-                "Outputs and the memory round each tensor start as NaN: look for a sum into an uncleared output, or a read out of bounds.",
+                "Outputs, shared memory and the memory round each tensor start as NaN: look for a sum into an uncleared output, shared memory that is read before it is written, or a read out of bounds.",
             );
         }
         symptoms.errors_are_small.then_some("The errors are small: look for a narrower type than the problem's (TF32, a 16-bit accumulator), or a term or constant that is slightly off.")

@@ -3,10 +3,14 @@
 use super::calibration::Calibration;
 use super::data::{Data, Domain, Random};
 use super::inputs::Inputs;
+use super::selection::Probe;
 use super::stage::Stage;
 use super::tolerance::Model;
+use crate::dtype::Dtype;
 use crate::judge::loader::{Launch, Summary, Tolerance};
-use crate::judge::protocol::{Ending, LoaderRequest, Operations, Role, Step};
+use crate::judge::protocol::{
+    Ending, Excused, Fault, LoaderRequest, Objection, Operations, Role, Step,
+};
 use crate::problem::Operand;
 
 /// Enough values to know an output's usual scale to within a factor of two.
@@ -15,17 +19,35 @@ const SCALE_SAMPLES: u64 = 32;
 const CALIBRATED_DRAWS: usize = 8;
 /// A sum longer than this that PyTorch gets right is a tree, and a kernel's must be as good.
 const LONGEST_CALIBRATED_SUM: f64 = (1 << 22) as f64;
+/// Half of FP16's largest value. Nearer to that, a right kernel's partial sum may overflow.
+const FP16_HEADROOM: f64 = 32768.0;
+/// The name of the data in `reach_of_one_element`.
+const ONE_NAN: &str = "one NaN";
 
 pub struct Expected<'a> {
     pub stage: Stage<'a>,
     pub inputs: Inputs<'a>,
     reference: Launch,
     outputs: Vec<Output<'a>>,
-    /// Of the present draw's outputs. Empty if it lies outside the operator's domain.
+    /// Of the present draw's outputs.
     summaries: Vec<Summary>,
     /// Both only for an interpreted reference, which computes in the problem's own precision.
     pub calibration: Option<Calibration>,
     pub operations: Option<Operations>,
+    /// The reference has a `check`, which takes the place of the comparison.
+    pub has_check: bool,
+    /// The expected values hold one side's choices, and not the reference's.
+    is_reconsidered: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Drawing {
+    /// The workload has no such data.
+    Absent,
+    OutsideDomain,
+    /// The reference has yet to run.
+    Drawn,
+    Computed,
 }
 
 /// What one output is held to, on the present draw.
@@ -34,6 +56,8 @@ pub struct Bounds<'a> {
     pub tolerance: Tolerance,
     /// The most that the root mean square of error over tolerance may be, where that can be judged.
     pub most_rms_used: Option<f64>,
+    /// The root mean square of the expected values.
+    pub size: f64,
     /// The mean of one earlier draw, as a kernel that ignores its input might return.
     pub typical: f64,
 }
@@ -48,7 +72,7 @@ struct Output<'a> {
 
 impl<'a> Expected<'a> {
     /// Learns the scale of a workload's outputs, and the error of its reference.
-    pub fn learn(stage: Stage<'a>, reference: Launch) -> Step<Self> {
+    pub fn learn(stage: Stage<'a>, reference: Launch, has_check: bool) -> Step<Self> {
         let (plan, workload) = (stage.plan, stage.workload());
         let mut expected = Self {
             stage,
@@ -56,8 +80,10 @@ impl<'a> Expected<'a> {
             reference,
             outputs: Vec::new(),
             summaries: Vec::new(),
-            calibration: reference.is_interpreted.then(Calibration::default),
+            calibration: (reference.is_interpreted && !has_check).then(Calibration::default),
             operations: None,
+            has_check,
+            is_reconsidered: false,
         };
         let reach = match workload.reduction_length {
             Some(_) if !reference.is_interpreted => 1.0,
@@ -69,9 +95,11 @@ impl<'a> Expected<'a> {
                 .max(operations.longest_sum)
                 .min(LONGEST_CALIBRATED_SUM);
         }
-        let products = expected
-            .operations
-            .map_or(0, |operations| operations.products);
+        let Operations {
+            products,
+            rounds_to_fp8,
+            ..
+        } = expected.operations.unwrap_or_default();
         let output = |tensor: &'a Operand| Output {
             tensor,
             model: Model {
@@ -82,6 +110,7 @@ impl<'a> Expected<'a> {
                 weighted_rows: plan.weighted_rows,
                 reduction_length: workload.reduction_length.unwrap_or(estimate),
                 contracts: workload.contracted_length > 1.0 || products > 0,
+                is_exact: rounds_to_fp8 && tensor.is_float() && tensor.dtype.bits() == 8,
                 reference_error: None,
             },
             squares: (0.0, 0),
@@ -92,6 +121,9 @@ impl<'a> Expected<'a> {
             .filter(|own| own.is_written)
             .map(output)
             .collect();
+        if workload.reduction_length.is_none() && products == 0 && !has_check {
+            expected.tighten_copied_outputs()?;
+        }
 
         for draw in 0.. {
             if (expected.outputs.iter()).all(|output| output.squares.1 >= SCALE_SAMPLES) {
@@ -109,24 +141,38 @@ impl<'a> Expected<'a> {
         Ok(expected)
     }
 
-    /// Whether an output is an index that the reference chose, where ties have many right answers.
-    pub fn has_chosen_indices(&self) -> bool {
-        self.reference.is_interpreted && self.outputs.iter().any(|output| !output.tensor.is_float())
+    /// Draws some data, unless the workload has none such. If the operator may be undefined on it,
+    /// the reference runs at once, so that no kernel is called on what it need not survive.
+    pub fn draw(&mut self, data: &dyn Data) -> Step<Drawing> {
+        if self.is_left_out(data.name()) {
+            return Ok(Drawing::OutsideDomain);
+        }
+        if !self.inputs.draw(data)? {
+            return Ok(Drawing::Absent);
+        }
+        if data.domain() != Domain::Unknown {
+            return Ok(Drawing::Drawn);
+        }
+        let Some(summaries) = self.try_reference(data.name())? else {
+            return Ok(Drawing::OutsideDomain);
+        };
+        self.summaries = summaries;
+        let is_finite = |(output, found): (&Output, &Summary)| {
+            let is_near_overflow =
+                output.tensor.dtype == Dtype::Float16 && found.largest_magnitude > FP16_HEADROOM;
+            found.nans + found.infinities == 0 && !is_near_overflow
+        };
+        Ok(
+            match self.outputs.iter().zip(&self.summaries).all(is_finite) {
+                true => Drawing::Computed,
+                false => Drawing::OutsideDomain,
+            },
+        )
     }
 
-    /// Runs the reference on the present draw, which is of `data`.
+    /// Runs the reference on the present draw, which is of `data` and lies within its domain.
     pub fn compute(&mut self, data: &dyn Data) -> Step<()> {
         self.summaries = self.run_reference()?;
-        if data.domain() == Domain::Unknown {
-            if self
-                .summaries
-                .iter()
-                .any(|found| found.nans + found.infinities > 0)
-            {
-                self.summaries.clear();
-            }
-            return Ok(());
-        }
         for (output, summary) in self.outputs.iter_mut().zip(&self.summaries) {
             let tensor = output.tensor;
             if summary.nans > 0 {
@@ -148,7 +194,6 @@ impl<'a> Expected<'a> {
         Ok(())
     }
 
-    /// Empty where there is nothing to compare with.
     pub fn bounds(&self, data: &dyn Data) -> Vec<Bounds<'a>> {
         let bounds = |(at, (output, summary)): (usize, (&Output<'a>, &Summary))| {
             let (count, leeway) = (output.tensor.count(), data.leeway());
@@ -170,6 +215,7 @@ impl<'a> Expected<'a> {
                 most_rms_used: model
                     .most_rms_used(count)
                     .filter(|_| data.domain() == Domain::Usual),
+                size: (summary.sum_of_squares / count as f64).sqrt(),
                 typical: output.typical,
             }
         };
@@ -189,12 +235,77 @@ impl<'a> Expected<'a> {
         };
         let request = LoaderRequest::Calibrate {
             scalars: &self.inputs.scalars,
+            is_usual: data.domain() == Domain::Usual,
         };
         Ok(calibration.add(data.name(), self.stage.library.loader.ask(&request)?))
     }
 
+    /// Expects the last call's indices and codes, wherever they are as right as the reference's.
+    /// False if the draw has too many right answers to tell.
+    pub fn reconsider(&mut self) -> Step<bool> {
+        self.stage.enter(Role::Reference);
+        self.is_reconsidered = true;
+        let scalars = &self.inputs.scalars;
+        let request = LoaderRequest::Reconsider { scalars };
+        let Excused { is_ambiguous } = self.stage.library.loader.ask(&request)?;
+        Ok(!is_ambiguous)
+    }
+
+    /// Undoes `reconsider`, before another call on the same draw is looked at.
+    pub fn restore(&mut self) -> Step<()> {
+        if self.is_reconsidered {
+            self.run_reference()?;
+        }
+        Ok(())
+    }
+
+    /// What the reference's `check` has against the last call's outputs, or against its own.
+    pub fn objection(&self, of_expected: bool) -> Step<Option<String>> {
+        self.stage.enter(Role::Reference);
+        let request = LoaderRequest::Check {
+            scalars: &self.inputs.scalars,
+            of_expected,
+        };
+        let Objection { objection } = self.stage.library.loader.ask(&request)?;
+        Ok(objection)
+    }
+
+    fn tighten_copied_outputs(&mut self) -> Step<()> {
+        let mut copied = vec![true; self.outputs.len()];
+        for probe in [Probe::Integers, Probe::Constant] {
+            if !copied.contains(&true) || self.draw(&probe)? != Drawing::Computed {
+                return Ok(());
+            }
+            for (is_copied, summary) in copied.iter_mut().zip(&self.summaries) {
+                *is_copied &= probe.looks_copied(summary);
+            }
+        }
+        for (output, _) in self.outputs.iter_mut().zip(copied).filter(|pair| pair.1) {
+            let model = &mut output.model;
+            (model.reduction_length, model.contracts, model.is_exact) = (1.0, false, true);
+        }
+        Ok(())
+    }
+
+    fn is_left_out(&self, data: &str) -> bool {
+        self.stage.plan.left_out.iter().any(|own| own == data)
+    }
+
+    /// `None` if the reference refuses the present draw, which is of the data with this name.
+    fn try_reference(&mut self, data: &str) -> Step<Option<Vec<Summary>>> {
+        match self.run_reference() {
+            // An assertion on the device leaves the context unusable.
+            Err(Ending::Fault(Fault::Code(_))) => match self.stage.library.free_share() {
+                Ok(_) => Ok(None),
+                Err(_) => Err(Ending::FatalData(data.to_owned())),
+            },
+            other => other.map(Some),
+        }
+    }
+
     fn run_reference(&mut self) -> Step<Vec<Summary>> {
         let library = self.stage.library;
+        self.is_reconsidered = false;
         self.stage.enter(Role::Reference);
         let called = library.reference(self.reference, &self.inputs.scalars);
         self.operations = library
@@ -218,14 +329,17 @@ impl<'a> Expected<'a> {
             .filter(|own| own.is_drawn() && own.is_float());
         let largest = floats.max_by_key(|tensor| tensor.count());
         self.inputs.draw(&Random)?;
-        if let Some(tensor) = largest {
+        let mut summaries = None;
+        if let Some(tensor) = largest.filter(|_| !self.is_left_out(ONE_NAN)) {
             self.stage.library.plant(tensor, 1, &[0], 0, f64::NAN)?;
+            summaries = self.try_reference(ONE_NAN)?;
         }
-        let reached = self
-            .run_reference()?
-            .iter()
-            .map(|summary| summary.nans)
-            .max();
+        if summaries.is_none() {
+            // Its first run also tells which operations it does.
+            self.inputs.draw(&Random)?;
+            self.run_reference()?;
+        }
+        let reached = summaries.iter().flatten().map(|summary| summary.nans).max();
         let most = largest.map_or(1, Operand::count);
         Ok(reached.unwrap_or(1).clamp(1, most as i64) as f64)
     }

@@ -1,6 +1,6 @@
 //! Draws a workload's inputs.
 
-use super::data::Data;
+use super::data::{Data, Domain};
 use super::stage::Stage;
 use crate::judge::loader::{Distribution, Launch};
 use crate::judge::protocol::{Answered, Drawn, LoaderRequest, Part, Role};
@@ -51,37 +51,30 @@ impl<'a> Inputs<'a> {
                 return Ok(false);
             }
         }
-        let varied = first_varied(workload).map(|input| input.place);
+        let varied = (data.varied_place()).or(first_varied(workload).map(|input| input.place));
+        let mut is_as_asked = data.domain() != Domain::Unknown || variation.is_some();
         for (input, fill) in workload.tensors().filter_map(|own| Some((own, own.fill?))) {
             let is_varied = varied == Some(input.place);
-            if let Some(distribution) = data
-                .distribution(fill, is_varied)
-                .or(usual_distribution(fill))
-            {
+            let unusual = data.distribution(input, is_varied);
+            if let Some(distribution) = unusual.or(usual_distribution(fill)) {
                 library.fill(input, distribution)?;
             }
-            if is_varied {
-                data.alter(input, library)?;
-            }
+            is_as_asked |= data.alter(input, is_varied, library)? || unusual.is_some();
         }
         if let Some(preparer) = self.preparer {
             library.prepare(preparer, &self.scalars, data.variant().unwrap_or(0))?;
         }
-        Ok(true)
+        Ok(is_as_asked)
     }
 }
 
-/// The input that odd values go to: the first free one, else the first with a range, else the
-/// first that the reference draws plainly.
+/// The input that odd values go to: the first free one, else the first with a range.
 pub fn first_varied(workload: &Workload) -> Option<&Operand> {
-    let first = |holds: fn(&Operand) -> bool| workload.tensors().find(|own| holds(own));
-    first(|own| own.fill == Some(Fill::Free))
-        .or_else(|| {
-            first(|own| {
-                own.is_float() && matches!(own.fill, Some(Fill::Uniform(low, high)) if low < high)
-            })
-        })
-        .or_else(|| first(|own| own.fill == Some(Fill::Python { plain: true })))
+    let has_range = |own: &&Operand| {
+        own.is_float() && matches!(own.fill, Some(Fill::Uniform(low, high)) if low < high)
+    };
+    let free = workload.tensors().find(|own| own.is_free());
+    free.or_else(|| workload.tensors().find(has_range))
 }
 
 /// `None` for an input that the reference fills.

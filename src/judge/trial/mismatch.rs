@@ -1,7 +1,7 @@
 //! Says what was wrong with an output in the terms that lead to the bug: where, how many, and
 //! in what pattern.
 
-use super::data::{Data, Symptoms};
+use super::data::{Data, Delivery, Symptoms};
 use crate::judge::loader::Comparison;
 use crate::judge::protocol::{Cause, Failure};
 use crate::problem::Operand;
@@ -100,9 +100,14 @@ fn hint(tensor: &Operand, found: &Comparison, data: &dyn Data) -> (Option<String
         && found.most_used < SMALL_ERRORS.1;
     let symptoms = Symptoms {
         has_nans: found.nans > 0,
+        is_whole: !tensor.is_float(),
         errors_are_small: small && tensor.is_float(),
     };
     match by_place {
+        // The same data has passed in an ordinary call, so the place says nothing.
+        _ if data.delivery() != Delivery::Timed => {
+            (data.hint(symptoms).map(str::to_owned), data.cause(symptoms))
+        }
         Some(hint) => (Some(hint), Some(Cause::Tail)),
         None if found.unwritten > 0 => {
             let hint = "Every element must be stored on every call: outputs start as garbage.";

@@ -5,10 +5,11 @@ mod data;
 mod expected;
 mod inputs;
 pub mod mismatch;
+mod selection;
 mod stage;
 mod tolerance;
 
-pub use data::{Data, Domain, Leeway, Random, Symptoms};
-pub use expected::Expected;
+pub use data::{Data, Delivery, Domain, Leeway, Random, Symptoms};
+pub use expected::{Drawing, Expected};
 pub use inputs::{Inputs, first_varied};
 pub use stage::Stage;

@@ -46,8 +46,15 @@ const VARIABLES: [(&str, &str); 5] = [
     ("USER", "warpsmith"),
     ("TORCHINDUCTOR_COMPILE_THREADS", "1"),
 ];
-/// How code asks where it came from.
-const SELF_REFERENCES: [&str; 2] = ["__file__", "inspect"];
+/// How code asks where it came from, or names files in other ways than by an import statement.
+const SELF_REFERENCES: [&str; 6] = [
+    "__file__",
+    "inspect",
+    "importlib",
+    "__import__",
+    "cpp_extension",
+    "pkgutil",
+];
 
 pub struct Python {
     launcher: Arc<Launcher>,
@@ -91,19 +98,18 @@ impl Language for Python {
     }
 
     fn gather(&self, candidate: &mut Candidate, file: &Path) -> Result<()> {
+        let config = &self.launcher.config;
+        let mut folder = file.parent().unwrap_or(file);
         // Its neighbours may import it by its own name.
-        let own_name = file
-            .file_name()
-            .filter(|_| file.extension() == Some("py".as_ref()));
-        if let Some(name) = own_name
+        if file.extension() == Some("py".as_ref())
             && let Some(text) = candidate.files.remove(&candidate.entry.file)
         {
-            candidate.entry.file = name.into();
-            candidate.files.insert(name.into(), text);
+            folder = imports::import_root(file, config);
+            candidate.entry.file = file.strip_prefix(folder).unwrap_or(file).to_owned();
+            candidate.files.insert(candidate.entry.file.clone(), text);
         }
-        let folder = file.parent().unwrap_or(file);
         candidate.folder = Some(folder.to_owned());
-        imports::gather(candidate, folder, &self.launcher.config)
+        imports::gather(candidate, folder, config)
     }
 
     fn installed(&self, task: &Task) -> Result<Installed> {
@@ -208,7 +214,9 @@ impl Language for Python {
             (self.interpreter.get()).is_some_and(|own| own.imports_from(&workspace));
         let texts = Vec::from_iter(candidate.files.values().cloned());
         let asks_its_place = |text: &String| SELF_REFERENCES.iter().any(|sign| text.contains(sign));
-        (!is_installed_from_there && !texts.iter().any(asks_its_place)).then_some(texts)
+        let may_have_more = texts.len() >= imports::MOST_FILES;
+        (!is_installed_from_there && !may_have_more && !texts.iter().any(asks_its_place))
+            .then_some(texts)
     }
 
     /// A define replaces a module-level constant, as it would a macro's default.

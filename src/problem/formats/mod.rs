@@ -7,6 +7,7 @@ mod python_code;
 
 pub use self::bundled::{bundled, bundled_names};
 pub use self::context::{Describer, Sizes};
+pub(super) use self::python_code::line_at;
 
 use self::context::Context;
 use super::{Problem, Statement};

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::context::{Context, Sizes};
+use super::context::{Context, Describer, Sizes};
 use crate::candidate::Candidate;
 use crate::dtype::Dtype;
 use crate::error::{Error, Result};
@@ -14,6 +14,7 @@ use crate::files;
 use crate::problem::definition::{Axis, Declaration, Definition, Generator, WorkloadLine};
 use crate::problem::shape::Shape;
 use crate::problem::{Baseline, Problem, Statement};
+use crate::task::Task;
 use crate::text::{self, is_identifier};
 
 /// The name of a problem whose code is in the call.
@@ -35,6 +36,8 @@ struct FoundOperand {
     name: String,
     dtype: Dtype,
     dims: Option<Vec<u64>>,
+    /// Its strides and offset, unless it is dense.
+    layout: Option<(Vec<u64>, u64)>,
     origin: Kind,
 }
 
@@ -98,7 +101,6 @@ fn problem(name: &str, code: Candidate, shapes: &[String], context: &Context) ->
         .cloned()
         .chain(["stream".to_owned()])
         .collect();
-    let mut names = Vec::new();
     for found in &first.operands {
         let numbered = (1..).map(|number| format!("{}_{number}", found.name));
         let mut choices = [found.name.clone()].into_iter().chain(numbered);
@@ -112,46 +114,16 @@ fn problem(name: &str, code: Candidate, shapes: &[String], context: &Context) ->
             Kind::Output => (&mut definition.outputs, None),
         };
         let shape = found.dims.as_ref().map(|_| Vec::new());
-        side.insert(
-            name.clone(),
-            Declaration::new(shape, found.dtype, generator),
-        );
-        names.push(name);
+        side.insert(name, Declaration::new(shape, found.dtype, generator));
     }
     definition
         .check()
         .map_err(|error| error.context(&code.name))?;
 
-    let outline = |found: &Found| {
-        Vec::from_iter(
-            found
-                .operands
-                .iter()
-                .map(|o| (o.dtype, o.origin, o.dims.is_some())),
-        )
-    };
-    if found.iter().any(|other| outline(other) != outline(first)) {
-        return Err(Error::bad_input(format!(
-            "{}: its operands differ in number or type between those `shapes`; judge them one at a time",
-            code.name
-        )));
-    }
-    let line = |found: &Found| {
-        let dims = names
-            .iter()
-            .zip(&found.operands)
-            .filter_map(|(name, operand)| Some((name.clone(), operand.dims.clone()?)));
-        let mut axes = found.axes.clone();
-        axes.retain(|axis, _| definition.axes.contains_key(axis));
-        WorkloadLine {
-            axes,
-            dims: dims.collect(),
-            ..WorkloadLine::default()
-        }
-    };
+    let lines = found.iter().map(|own| line(&definition, own, &code.name));
     Ok(Problem {
         version: text::digest([code.text()])[..8].to_owned(),
-        lines: found.iter().map(line).collect(),
+        lines: lines.collect::<Result<_>>()?,
         definition,
         baseline: Baseline {
             code: code.clone().named("the reference"),
@@ -161,4 +133,44 @@ fn problem(name: &str, code: Candidate, shapes: &[String], context: &Context) ->
         is_only_code: true,
         ..Problem::default()
     })
+}
+
+/// A further workload of a problem that has been read.
+pub fn line_at(
+    problem: &Problem,
+    sizes: Sizes,
+    describer: &dyn Describer,
+    task: &Task,
+) -> Result<WorkloadLine> {
+    let (json, name) = (
+        describer.describe(&problem.reference, &[sizes], task)?,
+        &problem.reference.name,
+    );
+    let found = files::parse_json::<Description>(name, &json)?
+        .workloads
+        .pop();
+    let found = found.ok_or_else(|| Error::internal("a description without a workload"))?;
+    line(&problem.definition, &found, name)
+}
+
+fn line(definition: &Definition, found: &Found, name: &str) -> Result<WorkloadLine> {
+    let declared = (definition.operands())
+        .map(|(_, own, is_input)| (own.dtype, own.shape.is_some(), is_input));
+    let outline = (found.operands.iter())
+        .map(|own| (own.dtype, own.dims.is_some(), own.origin != Kind::Output));
+    if !declared.eq(outline) {
+        return Err(Error::bad_input(format!(
+            "{name}: its operands differ in number or type between those `shapes`; judge them one at a time"
+        )));
+    }
+    let mut line = WorkloadLine {
+        axes: found.axes.clone(),
+        ..WorkloadLine::default()
+    };
+    (line.axes).retain(|axis, _| definition.axes.contains_key(axis));
+    for ((name, ..), operand) in definition.operands().zip(&found.operands) {
+        (line.dims).extend(operand.dims.clone().map(|dims| (name.clone(), dims)));
+        (line.layouts).extend(operand.layout.clone().map(|own| (name.clone(), own)));
+    }
+    Ok(line)
 }

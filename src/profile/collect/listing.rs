@@ -2,8 +2,9 @@
 
 use indexmap::IndexMap;
 
+use super::Instruction;
 use super::launches::number;
-use super::{Instruction, Places, SourceLine};
+use crate::instruments::{Places, SourceLine};
 
 /// The metrics of the SourceCounters section behind the columns that are read.
 pub const METRICS: &str = "inst_executed,thread_inst_executed_true,smsp__pcsamp_sample_count,\

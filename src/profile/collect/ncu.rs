@@ -4,14 +4,14 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::filter::KernelFilter;
-use super::instrument::{Installed, Instrument};
 use super::launches::{DURATION, KernelTime, Launch, best_window};
 use super::listing::{self, Listing};
-use super::watch::{Built, Collector, Failure, Watched, read_output, shown, without_macros, words};
+use super::watch::{Built, Collector, Failure, Watched};
 use super::{figures, reports};
 use crate::error::{Error, Result};
 use crate::exec::Observer;
 use crate::exec::sandbox::Policy;
+use crate::instruments::{Installed, Instrument, read_output, shown, without_macros, words};
 use crate::language::Language;
 use crate::{task, text};
 

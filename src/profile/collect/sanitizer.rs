@@ -1,29 +1,9 @@
-//! Runs compute-sanitizer.
+//! Runs compute-sanitizer on a target.
 
 use super::filter::KernelFilter;
-use super::instrument::Instrument;
-use super::sanitizer_log::SanitizerLog;
-use super::watch::{Built, Collector, Failure, Watched, read_output, shown, without_macros, words};
+use super::watch::{Built, Collector, Failure, Watched};
 use crate::error::Result;
-use crate::exec::Observer;
-
-const LOG_FILE: &str = "sanitizer.log";
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Check {
-    Memory,
-    Races,
-}
-
-impl Check {
-    /// How many of a program's launches are checked. The rest run at their usual speed.
-    pub fn most_launches(self) -> usize {
-        match self {
-            Self::Memory => 1000,
-            Self::Races => 50,
-        }
-    }
-}
+use crate::instruments::{Check, Instrument, Sanitizer, SanitizerLog, words};
 
 pub fn sanitize(
     collector: &Collector,
@@ -35,32 +15,8 @@ pub fn sanitize(
         Ok(sanitizer) => sanitizer,
         Err(missing) => return Ok(Watched::Unavailable(missing.message)),
     };
-    let (_removal, folder) = collector.folder()?;
-    let mut command = words([
-        &shown(&sanitizer.program),
-        "--log-file",
-        &without_macros(&folder.join(LOG_FILE)),
-        "--strip-paths",
-        "no",
-        "--show-backtrace",
-        "device",
-        "--print-limit",
-        "1000",
-        "--target-processes",
-        "all",
-    ]);
-    command.extend(match check {
-        // Without padding, a read past one tensor can land in the next.
-        Check::Memory => words([
-            "--tool",
-            "memcheck",
-            "--padding",
-            "1024",
-            "--report-api-errors",
-            "explicit",
-        ]),
-        Check::Races => words(["--tool", "racecheck"]),
-    });
+    let mut run = Sanitizer::new(&sanitizer, check, &collector.programs.launcher.config)?;
+    let command = &mut run.observer.words;
     if let Some(part) = filter.part() {
         command.extend(words(["--kernel-name", &format!("kns={part}")]));
     }
@@ -70,20 +26,10 @@ pub fn sanitize(
             &check.most_launches().to_string(),
         ]));
     }
-    let observer = Observer {
-        words: command,
-        env: vec![(
-            "NV_COMPUTE_SANITIZER_LOCAL_CONNECTION_OVERRIDE".to_owned(),
-            "uds".to_owned(),
-        )],
-        read: sanitizer.read,
-        write: vec![folder.clone()],
-        warms_up: false,
-    };
-    let ran = collector.watch(built, &observer);
+    let ran = collector.watch(built, &run.observer);
     collector.task.check()?;
 
-    let output = read_output(&folder, LOG_FILE);
+    let output = run.log();
     let log = SanitizerLog::parse(&output, &built.places);
     if let Some(refusal) = &log.refusal {
         return Ok(Watched::Unavailable(format!(

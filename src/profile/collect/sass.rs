@@ -8,12 +8,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::instruction::Instruction;
-use super::instrument::{Installed, Instrument};
-use super::places::{Places, SourceLine};
-use super::watch::{self, Built, Collector, MOST_OUTPUT_BYTES, shown};
+use super::watch::{Built, Collector};
 use crate::error::{Error, IoContext, Result};
 use crate::exec::Outcome;
 use crate::exec::sandbox::Policy;
+use crate::instruments::{Installed, Instrument, MOST_OUTPUT_BYTES, Places, SourceLine, shown};
 use crate::language::{Language, demangle};
 use crate::text;
 
@@ -58,7 +57,12 @@ pub fn disassemble(collector: &Collector, built: &Built) -> Result<Vec<Function>
             write: vec![folder.clone()],
             ..Policy::default()
         };
-        let words = watch::words([&shown(&tool.program), options[0], options[1], &shown(file)]);
+        let words = crate::instruments::words([
+            &shown(&tool.program),
+            options[0],
+            options[1],
+            &shown(file),
+        ]);
         let mut command = launcher.command("disassembling".to_owned(), words, policy);
         command.cwd = Some(folder.clone());
         command.output_bytes = MOST_OUTPUT_BYTES;

@@ -1,23 +1,18 @@
 //! Builds a target, and runs it under a tool.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use super::instrument::{Installed, Instrument};
-use super::places::Places;
 use crate::build::{Build, Builder};
-use crate::error::{Error, IoContext, Result};
+use crate::error::Result;
 use crate::exec::Observer;
-use crate::exec::worker::{self, Series};
+use crate::exec::worker::Series;
+use crate::instruments::{Installed, Instrument, Places, new_folder};
 use crate::judge::{self, Judge, Verdict};
 use crate::language::{Code, Product};
 use crate::profile::target::Target;
 use crate::run::{Program, Programs, Run};
 use crate::task::Task;
-use crate::{files, text};
-
-/// The most that is read of one tool's output. A listing has a line for each instruction.
-pub const MOST_OUTPUT_BYTES: usize = 128 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Collector<'a> {
@@ -68,6 +63,7 @@ impl Built<'_> {
             baseline: None,
             timeout: self.timeout,
             note,
+            sanitizes: false,
         })
     }
 }
@@ -99,19 +95,7 @@ impl Collector<'_> {
                 ..
             } => (Some(candidate.clone()), candidate.root.clone()),
         };
-        let places = Places {
-            is_interpreted: main
-                .iter()
-                .any(|own| languages.of(own).about().is_interpreted),
-            main,
-            build: Some(build.folder().to_owned()),
-            roots: root.into_iter().chain(config.in_workspace(".")).collect(),
-            toolkit: languages
-                .cuda
-                .toolkit(task)
-                .ok()
-                .map(|found| found.root.clone()),
-        };
+        let places = Places::new(main, root, &build, languages, config, task);
         Ok(Built {
             target,
             build,
@@ -161,42 +145,11 @@ impl Collector<'_> {
             launcher,
             languages,
         } = self.programs;
-        let found = launcher
-            .executor
-            .card()
-            .and_then(|_| which.find(&languages.cuda, self.task))?;
-        let allowed = launcher.check_profiler();
-        allowed.map_err(|why| Error::unavailable(format!("{} {why}", which.name())))?;
-        Ok(found)
+        which.find_to_watch(launcher, &languages.cuda, self.task)
     }
 
     /// A folder for a tool's files, and its real path.
     pub(super) fn folder(&self) -> Result<(tempfile::TempDir, PathBuf)> {
-        let folder = worker::new_folder(&self.programs.launcher.config.cache)?;
-        let path = folder.path().canonicalize().at(folder.path())?;
-        Ok((folder, path))
+        new_folder(&self.programs.launcher.config)
     }
-}
-
-/// A file that a tool left in its folder, or nothing. The target could write there too, so a symlink
-/// out of the folder is not followed.
-pub(super) fn read_output(folder: &Path, name: &str) -> String {
-    let mut bytes = Vec::new();
-    match files::read_within(folder, Path::new(name), MOST_OUTPUT_BYTES, &mut bytes) {
-        Ok(_) => text::decode(&bytes),
-        Err(_) => String::new(),
-    }
-}
-
-pub(super) fn shown(path: &Path) -> String {
-    path.to_string_lossy().into_owned()
-}
-
-/// For the options in which a tool expands `%p` and its kin.
-pub(super) fn without_macros(path: &Path) -> String {
-    shown(path).replace('%', "%%")
-}
-
-pub(super) fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
-    words.map(str::to_owned).into()
 }

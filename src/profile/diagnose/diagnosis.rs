@@ -6,9 +6,10 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use crate::instruments::SourceLine;
 use crate::judge::{Evaluation, Timing};
 use crate::language::Diagnostic;
-use crate::profile::collect::{KernelTime, SourceLine, Watched};
+use crate::profile::collect::{KernelTime, Watched};
 use crate::profile::target::Mode;
 use crate::run::{Metrics, Run};
 use crate::text::{self, word};

@@ -2,8 +2,9 @@
 
 use super::diagnosis::{Diagnosis, Finding, MOST_FINDINGS, Status};
 use crate::error::Result;
+use crate::instruments::{Check, ErrorGroup, ErrorKind, SanitizerLog};
 use crate::markdown;
-use crate::profile::collect::{Built, Check, ErrorGroup, ErrorKind, KernelFilter, SanitizerLog};
+use crate::profile::collect::{Built, KernelFilter};
 use crate::routing::Target;
 
 pub fn diagnose(log: SanitizerLog, card: &Target, diagnosis: &mut Diagnosis) -> Result<()> {

@@ -6,10 +6,9 @@ use indexmap::IndexMap;
 use super::causes::{self, short};
 use super::diagnosis::{Diagnosis, Finding, Kernel, MOST_FINDINGS, Mix};
 use crate::error::{Error, Result};
+use crate::instruments::SourceLine;
 use crate::language::KernelResources;
-use crate::profile::collect::{
-    self, Built, Collector, Function, Instruction, KernelFilter, SourceLine,
-};
+use crate::profile::collect::{self, Built, Collector, Function, Instruction, KernelFilter};
 use crate::routing::Target;
 use crate::text::{self, word};
 

@@ -12,10 +12,11 @@ use std::time::Duration;
 pub use self::diagnosis::Bound;
 pub use self::diagnosis::{Diagnosis, Finding, Kernel, Mix, Status, Unprofiled};
 
-use super::collect::{self, Built, Check, Collector, KernelFilter, Work};
+use super::collect::{self, Built, Collector, KernelFilter, Work};
 use super::target::{Mode, Target};
 use crate::error::{Kind, Result};
 use crate::hardware::Device;
+use crate::instruments::Check;
 use crate::language::{CompileCause, Product};
 use crate::routing;
 

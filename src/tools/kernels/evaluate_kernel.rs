@@ -5,7 +5,7 @@ use super::compile_kernel;
 use super::subject::SubjectArguments;
 use crate::config::Seconds;
 use crate::error::Result;
-use crate::judge::{Cause, Comparison, Evaluation, Timing, Verdict};
+use crate::judge::{Cause, CheckStatus, Comparison, Evaluation, Timing, Verdict};
 use crate::markdown::{self, figure};
 use crate::task::Task;
 use crate::text::{self, word};
@@ -20,8 +20,8 @@ pub struct EvaluateKernel;
 pub struct Request {
     #[serde(flatten)]
     subject: SubjectArguments,
-    /// What to compare with: a lane, a file in the workspace, or a `run_id`. Default: the
-    /// problem's baseline.
+    /// What to compare with: a lane, a file in the workspace, a `run_id`, or `torch.compile` for a
+    /// PyTorch reference, compiled. Default: the problem's baseline.
     baseline: Option<String>,
     /// Seconds for all checking and timing, not counting the compile or the wait for the GPU.
     /// Default 60.
@@ -43,9 +43,10 @@ impl Tool for EvaluateKernel {
     const DESCRIPTION: &str = "Judge your kernel: compile it, check it against the problem's \
         reference on fresh data at every shape, and time it against a baseline with a cold L2. The \
         verdict is passed, incorrect, compile_error, runtime_error, timeout or invalid_problem; a \
-        failure says where and in what pattern, and a pass says faster, slower or same. CUDA \
+        failure says where and in what pattern, and a pass says faster, slower, same, or \
+        mixed for a gain that only CUDA graphs would keep. CUDA \
         exports `extern \"C\" void run(inputs, outputs, int64_t axes, cudaStream_t stream)`, does its \
-        own launches, and may use CUB, cuBLAS and the driver API. Triton or PyTorch defines \
+        own launches on `stream`, and may use CUB, cuBLAS and the driver API. Triton or PyTorch defines \
         `run(*inputs, *outputs)`, or a `run` that returns the outputs, or KernelBench's `ModelNew`. \
         list_kernels with `problem` gives the signature and starter code. To state a problem in the \
         call, give PyTorch code with `run` and `get_inputs()` as `reference`. Every run is kept in \
@@ -98,13 +99,27 @@ pub fn relation(comparison: Comparison) -> &'static str {
         Comparison::Faster => "faster than",
         Comparison::Slower => "slower than",
         Comparison::Same => "the same as",
+        Comparison::Mixed => "faster only under CUDA graphs than",
     }
 }
 
 fn passed(run: &Evaluation, last: &Timing, budget: usize) -> String {
     let relation = relation(last.comparison);
+    let on_the_host = match (last.comparison, run.capturable) {
+        (Comparison::Mixed, capturable) => format!(
+            ": with the host's work, a call takes {} us against {}{}",
+            figure(last.call_us),
+            figure(last.baseline_call_us),
+            if capturable == Some(false) {
+                ", and no graph can hold it"
+            } else {
+                ""
+            }
+        ),
+        _ => String::new(),
+    };
     let mut out = format!(
-        "passed: {} us at {}, {relation} {} ({}x). Right at {}:\n\n",
+        "passed: {} us at {}, {relation} {} ({}x){on_the_host}. Right at {}:\n\n",
         figure(last.time_us),
         last.shape,
         run.baseline,
@@ -125,7 +140,7 @@ fn passed(run: &Evaluation, last: &Timing, budget: usize) -> String {
 
     let method = match run.timing_method {
         Some("cupti") => "CUPTI spans over all streams",
-        _ => "CUDA events round a device-wide join, which adds some microseconds to both sides",
+        _ => "CUDA events, which add some microseconds to both sides",
     };
     let clocks = last.clocks.as_ref().map(|clocks| {
         let throttled = match clocks.throttled_by.as_slice() {
@@ -142,6 +157,24 @@ fn passed(run: &Evaluation, last: &Timing, budget: usize) -> String {
         "\nMedians of {method}, cold L2, on the {device}{}.\n",
         clocks.unwrap_or_default()
     );
+    out += &format!(
+        "Back to back, host included, a call at the last shape takes {} us, and the baseline's {}.\n",
+        figure(last.call_us),
+        figure(last.baseline_call_us)
+    );
+    let is_native = !run.kernels.is_empty();
+    let is_news =
+        |name: &str| name == "graphs" || (is_native && ["memcheck", "racecheck"].contains(&name));
+    for check in
+        (run.checks.iter()).filter(|own| own.status == CheckStatus::Skipped && is_news(&own.name))
+    {
+        let reason = text::one_line(check.reason.as_deref().unwrap_or_default());
+        out += &format!(
+            "Skipped {}: {}.\n",
+            check.name,
+            reason.trim_end_matches('.')
+        );
+    }
     if !run.launched.is_empty() {
         let names: Vec<String> = run.launched.iter().map(|name| text::quote(name)).collect();
         out += &format!("Ran: {}\n", text::clip(&names.join(", "), 600));
@@ -216,6 +249,12 @@ fn next(reply: &Reply) -> String {
         (Verdict::Passed, ..) => again,
         (Verdict::Incorrect, Some(Cause::Tail), _) => {
             "get_page skill-vectorized-access, section \"Tails\"".to_owned()
+        }
+        (Verdict::Incorrect, Some(Cause::Race), _) => {
+            format!(
+                "mend it; profile_kernel run_id={} mode=racecheck lists every race",
+                run.run_id
+            )
         }
         (Verdict::Incorrect, ..) => "mend it, and call again".to_owned(),
         (Verdict::CompileError, ..) => {

@@ -106,7 +106,7 @@ impl Tool for History {
                     device,
                     shape,
                     best.time_us.map(figure),
-                    Some(best.run_id.clone()),
+                    Some(format!("{}{}", best.run_id, best.caveat())),
                 ];
                 markdown::row(&cells.map(Option::unwrap_or_default))
             });
@@ -199,7 +199,8 @@ fn line(run: &Summary) -> String {
         ..
     } = run;
     text::one_line(&format!(
-        "**{run_id}** ({created}, {problem}, {name}) {verdict}: {outcome}.{note}"
+        "**{run_id}** ({created}, {problem}, {name}) {verdict}{}: {outcome}.{note}",
+        run.caveat()
     ))
 }
 

@@ -7,14 +7,17 @@ use serde::Deserialize;
 
 use super::code::CodeArguments;
 use crate::candidate::{Candidate, Options};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::history::{self, History};
 use crate::judge;
 use crate::language::Code;
 use crate::problem::{Problem, Statement, Workload};
 use crate::registry::Registry;
 use crate::task::Task;
+use crate::text;
 use crate::tools::App;
+
+const COMPILED: &str = "torch.compile";
 
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct SubjectArguments {
@@ -52,6 +55,7 @@ impl Subject {
             baseline: self.baseline.as_ref(),
             timeout,
             note,
+            sanitizes: true,
         }
     }
 }
@@ -59,7 +63,10 @@ impl Subject {
 impl SubjectArguments {
     pub fn resolve(&self, baseline: Option<&str>, app: &App, task: &Task) -> Result<Subject> {
         let registry = &Registry::load(&app.config)?;
-        let baseline = baseline.map(|given| read_baseline(given, app, registry, task));
+        let is_compiled =
+            baseline.is_some_and(|given| text::squash(given) == text::squash(COMPILED));
+        let baseline = (baseline.filter(|_| !is_compiled))
+            .map(|given| read_baseline(given, app, registry, task));
         let baseline = baseline.transpose()?;
         let code = self.code.resolve(None, app, registry)?;
         app.languages.of_code(&code).check_judged(code.name())?;
@@ -73,6 +80,10 @@ impl SubjectArguments {
             shapes: self.shapes.clone(),
         };
         let problem = app.problems().read(&statement, task)?;
+        let baseline = match is_compiled {
+            true => Some(compiled_reference(&problem, app)?),
+            false => baseline,
+        };
         Ok(Subject {
             workloads: problem.stated_workloads()?,
             problem,
@@ -93,7 +104,22 @@ fn read_baseline(given: &str, app: &App, registry: &Registry, task: &Task) -> Re
         Err(_) if given.contains(['/', '.']) => {
             Code::Candidate(app.languages.read_workspace(given, None)?)
         }
-        Err(unknown) => return Err(unknown.context("`baseline` is a lane, a file or a run_id")),
+        Err(unknown) => {
+            return Err(unknown.context("`baseline` is a lane, a file, a run_id or torch.compile"));
+        }
     };
     app.languages.candidate(code, task)
+}
+
+fn compiled_reference(problem: &Problem, app: &App) -> Result<Candidate> {
+    if !app.languages.of(&problem.reference).about().is_interpreted {
+        return Err(Error::bad_input(format!(
+            "baseline={COMPILED} compiles the problem's reference, and that of {} is CUDA. State the problem in \
+             PyTorch, or give as `baseline` a file whose `run` is compiled",
+            problem.name()
+        )));
+    }
+    let mut reference = problem.reference.clone().named(COMPILED);
+    reference.entry.is_compiled = true;
+    Ok(reference)
 }

@@ -11,15 +11,20 @@ from itertools import pairwise
 from pathlib import Path
 
 EDITS = [
+    (r"read_all_kernel<<<.*?;", ""),
     (
-        r"(?s)([\w:]+(?:<[^<>]*>)?)\s*<<<(.*?)>>>\s*(\(.*?\));",
-        r"for_each_thread([&] { \1\3; }, \2);",
+        r"(?s)([\w:]+(?:<[^<>]*>)?)\s*<<<(.*?)>>>\s*\((.*?)\);",
+        lambda launch: (
+            f"for_each_thread(with_arguments([](auto... given) {{ {launch[1]}(given...); }}"
+            f"{', ' if launch[3].strip() else ''}{launch[3]}), {launch[2]});"
+        ),
     ),
     (r"(kBlockThreads|kMostBlocks) = \d+", r"\1 = 1"),
-    (r"read_all_kernel\(buffer_.*?\);.*?\);", "}, 0, 0);"),
     (r"kMinimumBytes = .*?;", "kMinimumBytes = 16;"),
+    (r"extern __shared__ (.*)\[\]", r"static \1[1]"),
     (r"__shared__", "static"),
-    (r"asm volatile\(.*", "now = 0;"),
+    # Each reading of the device's clock is a second later, so that no gate holds.
+    (r"asm volatile\(.*", "static uint64_t clock; now = clock += 1'000'000'000;"),
 ]
 
 
@@ -48,6 +53,10 @@ text += inlined(source, folders, headers)
 listed = [source, *headers, *re.findall(r'#line \d+ "(.*)"', text)]
 names = (str(file).replace(" ", "\\ ") for file in listed)
 Path(arguments[arguments.index("-MF") + 1]).write_text("product : " + " \\\n    ".join(names))
+for kernel in re.findall(r"__global__ void (\w+)\(", text):
+    print(f"ptxas info    : Compiling entry function '{kernel}' for 'sm_90a'")
+    print("ptxas info    : Used 8 registers")
+sys.stdout.flush()
 for pattern, replacement in EDITS:
     text = re.sub(pattern, replacement, text)
 command = [

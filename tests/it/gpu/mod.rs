@@ -5,6 +5,7 @@ mod http;
 mod lanes;
 mod memcheck;
 mod prepared;
+mod production;
 mod profile;
 mod python;
 mod tune;

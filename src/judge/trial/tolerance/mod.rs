@@ -37,6 +37,8 @@ const REFERENCE_ERRORS: f64 = 4.0;
 pub const MOST_REFERENCE_ERROR: f64 = 1.0 / 16.0;
 /// With fewer elements, that mean is luck.
 const FEWEST_FOR_RMS: u64 = 1024;
+/// With fewer elements, an output may look copied by luck.
+const FEWEST_FOR_EXACT: u64 = 32;
 
 /// What the tolerance of one output depends on, for a whole workload.
 #[derive(Clone, Copy)]
@@ -50,6 +52,9 @@ pub struct Model {
     pub reduction_length: f64,
     /// Whether the problem sums over an axis that the output lacks, as tensor cores do.
     pub contracts: bool,
+    /// Whether every right kernel gives the output the reference's own bits, or a code that a second
+    /// look accepts. It then gets no room for rounding to its type.
+    pub is_exact: bool,
     /// For a reference in the problem's own precision: its largest error against FP64, as a share
     /// of an element's magnitude plus the output's scale.
     pub reference_error: Option<f64>,
@@ -58,7 +63,7 @@ pub struct Model {
 impl Model {
     /// `None` for an output of too few elements.
     pub fn most_rms_used(&self, count: u64) -> Option<f64> {
-        (count >= FEWEST_FOR_RMS).then_some(match self.reference_error {
+        (count >= FEWEST_FOR_RMS && !self.is_exact).then_some(match self.reference_error {
             Some(_) if self.dtype.bits() == 16 => MOST_RMS_USED_OF_CALIBRATED,
             _ => MOST_RMS_USED,
         })
@@ -76,6 +81,9 @@ impl Model {
         let Some(format) = self.dtype.format() else {
             return Tolerance::default();
         };
+        if self.is_exact && self.dtype.bits() == 8 {
+            return Tolerance::default();
+        }
         let ulp = if self.precision == Precision::Fp64 {
             f64::EPSILON
         } else {
@@ -88,7 +96,7 @@ impl Model {
         }
         let calibrated = REFERENCE_ERRORS * self.reference_error.unwrap_or(0.0);
         let mut accumulation = ulps * ulp + self.input_error() + calibrated;
-        if leeway.has_one_sign {
+        if leeway.has_one_sign && leeway.magnification.is_none() {
             // Terms of one sign can err by the textbook bound, and a variance cancels. This round
             // looks only for gross errors.
             accumulation = accumulation.max(1.0 / 1024.0) + length * ulp / 2.0;
@@ -108,11 +116,21 @@ impl Model {
             } else {
                 0.0
             };
+        let mut rounding = roundings * format.roundoff;
+        let mut floor = format.underflow;
+        if self.is_exact && count >= FEWEST_FOR_EXACT {
+            (rounding, floor) = (0.0, floor.min(f32::MIN_POSITIVE.into()));
+        }
         let scale = (expected.sum_of_squares / count as f64)
             .sqrt()
             .max(amplitude * usual_scale);
+        if let Some(times) = leeway.magnification {
+            // An exponent's error becomes a share of the result, and so does a sum's of one sign.
+            rounding += (4.0 * times + f64::from(leeway.has_one_sign) * length / 2.0) * ulp;
+            floor += times * (ulps * ulp + self.input_error()) * scale;
+        }
         Tolerance {
-            rounding: roundings * format.roundoff,
+            rounding,
             accumulation,
             scale: if self.weighted_rows {
                 LEAST_ROW_SHARE * scale
@@ -121,7 +139,7 @@ impl Model {
             },
             by_row: self.weighted_rows.into(),
             cap: if integral { INTEGER_CAP } else { f64::INFINITY },
-            floor: format.underflow,
+            floor,
         }
     }
 

@@ -6,6 +6,7 @@ use super::*;
 
 const RANDOM: Leeway = Leeway {
     amplitude: None,
+    magnification: None,
     is_whole: false,
     has_one_sign: false,
     cancels: false,
@@ -55,6 +56,7 @@ fn passes(precision: Precision, data: Leeway, length: usize, expected: f64, actu
         weighted_rows: false,
         reduction_length: length as f64,
         contracts: true,
+        is_exact: false,
         reference_error: None,
     };
     let summary = Summary {

@@ -3,10 +3,9 @@
 use std::fs;
 
 use super::render;
+use crate::instruments::{Places, SanitizerLog};
 use crate::profile::Mode;
-use crate::profile::collect::{
-    Function, KernelTime, Launch, Listing, Places, Profile, SanitizerLog, Studied, Work,
-};
+use crate::profile::collect::{Function, KernelTime, Launch, Listing, Profile, Studied, Work};
 use crate::profile::diagnose::causes::decide;
 use crate::profile::diagnose::{Bound, Diagnosis, Status, counters, hazards, machine_code};
 use crate::routing::Target;

@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use crate::build::{self, Build};
 use crate::candidate::Candidate;
-use crate::language::FROZEN_FOLDER;
-use crate::{build, text};
+use crate::config::Config;
+use crate::language::{FROZEN_FOLDER, Languages};
+use crate::task::Task;
+use crate::text;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
 pub struct SourceLine {
@@ -23,14 +26,33 @@ pub struct SourceLine {
 #[derive(Default)]
 pub struct Places {
     /// The source that was copied into the build's folder.
-    pub(super) main: Option<Candidate>,
-    pub(super) is_interpreted: bool,
-    pub(super) build: Option<PathBuf>,
-    pub(super) roots: Vec<PathBuf>,
-    pub(super) toolkit: Option<PathBuf>,
+    main: Option<Candidate>,
+    pub is_interpreted: bool,
+    build: Option<PathBuf>,
+    roots: Vec<PathBuf>,
+    toolkit: Option<PathBuf>,
 }
 
 impl Places {
+    /// `root` is the registry's or the bundled tree that the code came from.
+    pub fn new(
+        main: Option<Candidate>,
+        root: Option<PathBuf>,
+        build: &Build,
+        languages: &Languages,
+        config: &Config,
+        task: &Task,
+    ) -> Self {
+        let toolkit = languages.cuda.toolkit(task).ok();
+        Self {
+            is_interpreted: (main.iter()).any(|own| languages.of(own).about().is_interpreted),
+            main,
+            build: Some(build.folder().to_owned()),
+            roots: root.into_iter().chain(config.in_workspace(".")).collect(),
+            toolkit: toolkit.map(|found| found.root.clone()),
+        }
+    }
+
     /// `path` and `text` are as a tool printed them.
     pub fn line(&self, path: &str, line: u64, text: Option<&str>) -> SourceLine {
         let given = Path::new(path);
@@ -71,15 +93,14 @@ impl Places {
         let file = &main.entry.file;
         let folder = path.ancestors().nth(file.components().count());
         let is_same_build = |(own, other)| build::is_same_recipe(own, other);
-        // The judge runs an interpreted candidate from a folder of this name.
-        let is_judged =
-            self.is_interpreted && folder.is_some_and(|name| name.ends_with("candidate"));
+        // The judge runs an interpreted candidate from under a folder of this name.
+        let is_judged = self.is_interpreted && path.iter().any(|step| step == "candidate");
         path.ends_with(file)
             && (is_judged || self.build.as_deref().zip(folder).is_some_and(is_same_build))
     }
 
     /// The folders that hold the sources, which a profiler copies into its report.
-    pub(super) fn folders(&self) -> impl Iterator<Item = PathBuf> {
+    pub fn folders(&self) -> impl Iterator<Item = PathBuf> {
         self.build.iter().chain(&self.roots).cloned()
     }
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
+use crate::exec::Launcher;
 use crate::exec::programs::{matching, on_path, path_folders};
 use crate::language::Cuda;
 use crate::task::Task;
@@ -20,11 +21,11 @@ pub enum Instrument {
 
 pub struct Installed {
     pub program: PathBuf,
-    pub(super) read: Vec<PathBuf>,
+    pub read: Vec<PathBuf>,
 }
 
 impl Instrument {
-    pub(super) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Ncu => "ncu",
             Self::Sanitizer => "compute-sanitizer",
@@ -39,6 +40,14 @@ impl Instrument {
             Self::Sanitizer => "`conda install -c conda-forge cuda-sanitizer-api`",
             _ => "`pip install nvidia-cuda-cuobjdump nvidia-cuda-nvdisasm`",
         }
+    }
+
+    /// Finds one that runs a program on the GPU, if it can and may do so here.
+    pub fn find_to_watch(self, launcher: &Launcher, cuda: &Cuda, task: &Task) -> Result<Installed> {
+        let found = (launcher.executor.card()).and_then(|_| self.find(cuda, task))?;
+        let allowed = launcher.check_profiler();
+        allowed.map_err(|why| Error::unavailable(format!("{} {why}", self.name())))?;
+        Ok(found)
     }
 
     /// Looks on `PATH`, beside nvcc, and where the toolkit's installers put it.

@@ -1,0 +1,1 @@
+from .ops.swiglu import swiglu as swiglu
