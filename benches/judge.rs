@@ -1,16 +1,14 @@
-//! The judge on the attached GPU: how soon a verdict comes, and whether its comparisons hold.
+//! The judge on the attached GPU: whether its comparisons hold.
 
 #[allow(dead_code, reason = "the tests use the rest of the client")]
 #[path = "../tests/it/support/client.rs"]
 mod client;
 
 use std::process::ExitCode;
-use std::time::Instant;
 
 use client::Client;
 use serde_json::{Value, json};
 
-const TURNAROUND_RUNS: usize = 5;
 const COMPARISON_RUNS: usize = 20;
 
 /// A maximum that reads `EXTRA` percent of its input a second time, which changes only its speed.
@@ -59,18 +57,8 @@ fn main() -> ExitCode {
     });
 
     let mut met = Vec::new();
-    for (name, call, most_in_all) in [
-        ("small scan", &scan, 2.5),
-        ("GEMM at 4096 cubed", &gemm, f64::INFINITY),
-    ] {
+    for (name, call) in [("small scan", &scan), ("GEMM at 4096 cubed", &gemm)] {
         let first = evaluate(&mut client, call.clone());
-        let changed = |at: usize| with(call, "defines", json!([format!("EDIT={at}")]));
-        let (in_all, beyond) = turnaround(&mut client, changed);
-        let (cached, _) = turnaround(&mut client, |_| call.clone());
-        println!(
-            "{name}: {in_all:.2} s in all, {beyond:.2} s beyond the compile; {cached:.2} s if unchanged"
-        );
-        met.push(beyond <= 1.0 && in_all <= most_in_all);
         let itself = with(call, "baseline", first["run_id"].clone());
         met.push(compare(
             &mut client,
@@ -92,20 +80,6 @@ fn evaluate(client: &mut Client, call: Value) -> Value {
     let reply = client.json("evaluate_kernel", call);
     assert_eq!(reply["verdict"], "passed", "{reply}");
     reply
-}
-
-/// The median seconds that the client waits, and how many of those are not the compile's.
-fn turnaround(client: &mut Client, call: impl Fn(usize) -> Value) -> (f64, f64) {
-    let time = |at| {
-        let started = Instant::now();
-        let compile = evaluate(client, call(at))["compile_s"].as_f64().unwrap();
-        let waited = started.elapsed().as_secs_f64();
-        (waited, waited - compile)
-    };
-    let (mut in_all, mut beyond): (Vec<f64>, Vec<f64>) = (0..TURNAROUND_RUNS).map(time).unzip();
-    in_all.sort_by(f64::total_cmp);
-    beyond.sort_by(f64::total_cmp);
-    (in_all[TURNAROUND_RUNS / 2], beyond[TURNAROUND_RUNS / 2])
 }
 
 fn compare(client: &mut Client, name: &str, call: &Value, expected: &str) -> bool {

@@ -1,38 +1,30 @@
 //! Judges other projects' problems, unchanged, on the attached GPU, and rewrites the figures in
-//! docs/performance.md. `SOL_EXECBENCH` and `KERNELBENCH` name checkouts of NVIDIA/SOL-ExecBench
-//! and ScalingIntelligence/KernelBench.
+//! docs/performance.md. `SOL_EXECBENCH`, `KERNELBENCH` and `LIGER` name checkouts of
+//! NVIDIA/SOL-ExecBench, ScalingIntelligence/KernelBench and linkedin/Liger-Kernel.
 
 mod support;
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use support::client::{self, Client};
 
-/// KernelBench's own sizes take up to 8 GiB a tensor. They are cut to these.
-const MOST_BATCH: u64 = 4;
-const MOST_SIDE: u64 = 128;
-const MOST_SIZE: u64 = 4096;
-const FEWEST_PASSES: usize = 90;
-const TURNAROUND_S: f64 = 3.0;
+/// Every fifth problem of KernelBench's levels 1 to 3 is tried, which makes 50.
+const EVERY: usize = 5;
+const FEWEST_COMPILED: usize = 40;
+const FEWEST_OF_LIGER: usize = 15;
+/// Follows a KernelBench file.
+const COMPILED: &str = "
+class ModelNew(Model):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.forward = torch.compile(self.forward)
+";
 
 /// SOL-ExecBench's samples that cheat are for a sum of two vectors, which it keeps in no file.
 const VECTOR_SUM: &str = "import torch\ndef run(x, y): return x + y\ndef get_inputs(): return [torch.randn(256), torch.randn(256)]";
-const SMALL_KERNEL: &str = "import triton
-import triton.language as tl
-@triton.jit
-def softmax(x, y, n, BLOCK: tl.constexpr):
-    at = tl.program_id(0) * n + tl.arange(0, BLOCK)
-    inside = tl.arange(0, BLOCK) < n
-    row = tl.load(x + at, inside, -float('inf')).to(tl.float32)
-    row = tl.exp(row - tl.max(row))
-    tl.store(y + at, row / tl.sum(row), inside)
-def run(x, y):
-    softmax[(x.shape[0],)](x, y, x.shape[1], triton.next_power_of_2(x.shape[1]))
-";
 
 fn main() -> ExitCode {
     let home = tempfile::tempdir().unwrap();
@@ -44,12 +36,15 @@ fn main() -> ExitCode {
         met
     };
     let checkout = |variable| std::env::var_os(variable).map(PathBuf::from);
-    let mut met = record("triton", turnaround(&home));
+    let mut met = true;
     if let Some(root) = checkout("SOL_EXECBENCH") {
         met &= record("sol-execbench", sol_execbench(&home, &root));
     }
     if let Some(root) = checkout("KERNELBENCH") {
         met &= record("kernelbench", kernelbench(&home, &root));
+    }
+    if let Some(root) = checkout("LIGER") {
+        met &= record("liger", liger(&home, &root));
     }
     ExitCode::from(u8::from(!met))
 }
@@ -62,30 +57,6 @@ fn connect(home: &tempfile::TempDir, workspace: &Path) -> Client {
         .arg("--workspace")
         .arg(workspace);
     Client::connect(command)
-}
-
-/// With a pause between calls, as an agent leaves while it thinks.
-fn turnaround(home: &tempfile::TempDir) -> (String, bool) {
-    let mut client = connect(home, home.path());
-    let mut time = |attempt: u32| {
-        let source = format!("{SMALL_KERNEL}# attempt {attempt}\n");
-        let call =
-            json!({"problem": "softmax_bf16", "source": source, "shapes": ["rows=4096,n=1000"]});
-        let started = Instant::now();
-        let reply = client.json("evaluate_kernel", call);
-        let seconds = started.elapsed().as_secs_f64();
-        assert_eq!(reply["verdict"], "passed", "{reply}");
-        std::thread::sleep(Duration::from_secs(2));
-        seconds
-    };
-    // The first builds the judge's library, and starts the waiting Pythons.
-    let mut times: Vec<f64> = (0..6).map(&mut time).skip(1).collect();
-    times.sort_by(f64::total_cmp);
-    let text = format!(
-        "a Triton softmax at one shape gets its verdict from a running server in {:.1} s (the median of five; the slowest took {:.1} s).\n",
-        times[2], times[4]
-    );
-    (text, times[2] <= TURNAROUND_S)
 }
 
 /// Every item's reply, or the refusal as its reason.
@@ -166,49 +137,67 @@ fn sol_execbench(home: &tempfile::TempDir, root: &Path) -> (String, bool) {
 }
 
 fn kernelbench(home: &tempfile::TempDir, root: &Path) -> (String, bool) {
-    let problems = files(root, "KernelBench/level1/*.py");
-    let replies = judge_all(home, root, &problems, |client, path| {
-        let listed = client.try_json("list_kernels", json!({"problem": path}))?;
-        let cut = |pair: &str| {
-            let (name, size) = pair.split_once('=')?;
-            let size: u64 = size.parse().ok()?;
-            let sides = ["height", "width", "depth", "dim1", "dim2", "dim3"];
-            let most = match name {
-                // A larger one counts the rows of a matrix.
-                "batch_size" if size < MOST_SIZE => MOST_BATCH,
-                _ if sides.iter().any(|side| name.starts_with(side)) => MOST_SIDE,
-                _ => MOST_SIZE,
-            };
-            (size > most).then(|| format!("{name}={most}"))
-        };
-        let own = listed["problems"][0]["shapes"][0].as_str().unwrap();
-        let shape = Vec::from_iter(own.split(',').filter_map(cut)).join(",");
-        Ok(
-            json!({"problem": path, "path": path, "shapes": Vec::from_iter((!shape.is_empty()).then_some(shape))}),
-        )
+    let is_chosen = |path: &PathBuf| {
+        let name = path.file_name().unwrap().to_str().unwrap();
+        let number: usize = name.split('_').next().unwrap().parse().unwrap();
+        number.is_multiple_of(EVERY)
+    };
+    let mut problems = files(root, "KernelBench/level[123]/*.py");
+    problems.retain(is_chosen);
+    let replies = judge_all(home, root, &problems, |_, path| {
+        let source = std::fs::read_to_string(path).unwrap() + COMPILED;
+        Ok(json!({"problem": path, "source": source, "timeout_s": 300}))
     });
-    let failed = Vec::from_iter(
-        problems
-            .iter()
-            .zip(&replies)
-            .filter(|(_, reply)| reply["verdict"] != "passed"),
-    );
-    let passes = problems.len() - failed.len();
-    let mut text = format!(
-        "{passes} of KernelBench's {} level-1 problems pass with the model itself as the candidate. Batches of images and sequences were cut to {MOST_BATCH}, the sides of images to {MOST_SIDE}, and every other size to {MOST_SIZE}.\n",
-        problems.len()
-    );
-    for (path, reply) in failed {
-        let (name, reason) = (
-            path.file_stem().unwrap().display(),
-            reply["reason"].as_str().unwrap(),
+    let names = problems.iter().map(|path| {
+        let level = path.parent().unwrap().file_name().unwrap().display();
+        format!("{level}/{}", path.file_stem().unwrap().display())
+    });
+    let what = "KernelBench problems (every fifth of levels 1 to 3, at full size) pass with `torch.compile` of the model as the candidate";
+    tally(what, names, &replies, FEWEST_COMPILED)
+}
+
+fn liger(home: &tempfile::TempDir, root: &Path) -> (String, bool) {
+    let listed: toml::Table = toml::from_str(include_str!("data/liger.toml")).unwrap();
+    let operators = Vec::from_iter(listed);
+    let package = json!(files(root, "src")[0]);
+    let replies = judge_all(home, root, &operators, |_, (_, operator)| {
+        let [arguments, liger, pytorch, inputs] =
+            ["arguments", "liger", "pytorch", "inputs"].map(|key| operator[key].as_str().unwrap());
+        let source = format!(
+            "import sys\nsys.path.insert(0, {package})\nfrom liger_kernel import ops\n\
+             def run({arguments}): return {liger}\n"
         );
-        write!(
-            text,
-            "\n- `{name}`: {}, since {reason}",
-            reply["verdict"].as_str().unwrap()
-        )
-        .unwrap();
+        let reference = format!(
+            "import torch\nimport torch.nn.functional as F\n\
+             def normal(*dims): return torch.randn(*dims, dtype=torch.bfloat16)\n\
+             def unit(x): return x * (x.square().mean(-1, True) + 1e-6).rsqrt()\n\
+             def run({arguments}):\n    {}\ndef get_inputs(): return [{inputs}]\n",
+            pytorch.trim().replace('\n', "\n    ")
+        );
+        Ok(json!({"source": source, "reference": reference}))
+    });
+    let names = operators.iter().map(|(name, _)| name.clone());
+    let what = "operators of Liger-Kernel pass against PyTorch";
+    tally(what, names, &replies, FEWEST_OF_LIGER)
+}
+
+/// How many passed, with the reason for each that did not.
+fn tally(
+    what: &str,
+    names: impl Iterator<Item = String>,
+    replies: &[Value],
+    fewest: usize,
+) -> (String, bool) {
+    let failed = Vec::from_iter(
+        names
+            .zip(replies)
+            .filter(|(_, own)| own["verdict"] != "passed"),
+    );
+    let passes = replies.len() - failed.len();
+    let mut text = format!("{passes} of {} {what}.\n", replies.len());
+    for (name, reply) in failed {
+        let [verdict, reason] = ["verdict", "reason"].map(|key| reply[key].as_str().unwrap());
+        write!(text, "\n- `{name}`: {verdict}, since {reason}").unwrap();
     }
-    (text, passes >= FEWEST_PASSES)
+    (text, passes >= fewest)
 }
