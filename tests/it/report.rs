@@ -82,6 +82,7 @@ fn a_history_of_format_2_has_progress_and_a_best_for_each_device() {
     assert_eq!(sources(&page), [main, helper, "slow", "fast"]);
     assert!(page.contains("from 20.00 to 10.00 µs, in run-2") && page.contains("run-3: incorrect"));
     assert!(!page.contains("Roofline"));
+    assert!(page.contains("10.00 µs at n=9 (by older, weaker checks)."));
 }
 
 #[test]

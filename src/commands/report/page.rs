@@ -102,7 +102,7 @@ fn best_source(series: &Series, history: &History) -> Result<Markup> {
     Ok(html! {
         h3 { "Best source" }
         p {
-            b { (best.run_id()) } ", " (stored.summary.name) ": " (figure(best.time_us())) " µs at " (series.shape) "."
+            b { (best.run_id()) } ", " (stored.summary.name) ": " (figure(best.time_us())) " µs at " (series.shape) (stored.summary.caveat()) "."
             @if !options.is_empty() { " Built with " code { (options) } "." }
         }
         @if let Some(note) = &stored.summary.note { blockquote { (note) } }
@@ -128,7 +128,7 @@ fn shapes(study: &Study) -> Markup {
                 tr { th { "Shape" } th { "Run" } (result_headings()) }
                 @for series in study.series.iter().take(MOST_ROWS) {
                     @let best = series.best();
-                    tr { td { (series.shape) } td { (best.run_id()) } (result_cells(best)) }
+                    tr { td { (series.shape) } td { (best.run_id()) (best.attempt.summary.caveat()) } (result_cells(best)) }
                 }
             } }
         }
