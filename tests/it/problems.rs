@@ -389,3 +389,22 @@ fn every_problem_and_the_judges_library_compile_cleanly() {
         &requests,
     );
 }
+
+#[test]
+#[ignore = "needs nvcc and PyTorch"]
+fn graphs_are_skipped_where_a_new_scalar_leaves_nothing_to_replay() {
+    need(&["nvcc", "python"]);
+    let project = Project::new().with_cpu_card();
+    let mut client = project.serve();
+    for (gain, status) in [("2.0", "passed"), ("1 + torch.rand(()).item()", "skipped")] {
+        let code = "import torch\ndef run(x, gain): return gain * x\n";
+        let reference = format!("{code}def get_inputs(): return [torch.randn(50), {gain}]");
+        let reply = client.json(
+            "evaluate_kernel",
+            json!({"reference": reference, "source": code}),
+        );
+        let mut checks = reply["checks"].as_array().unwrap().iter();
+        let graphs = checks.find(|own| own["name"] == "graphs").unwrap();
+        assert_eq!(graphs["status"], status, "{reply}");
+    }
+}

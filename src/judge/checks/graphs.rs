@@ -18,8 +18,7 @@ impl Check for Graphs {
 
     fn exercise_last(&self, calls: &mut dyn Calls) -> Step<()> {
         // The usual warm-up, on the stream that will be captured.
-        calls.run(&Streams)?;
-        calls.capture()?;
+        calls.capture(&Streams)?;
         (0..REPLAYS).try_for_each(|_| calls.run(self))
     }
 }

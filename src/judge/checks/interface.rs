@@ -50,8 +50,8 @@ pub trait Calls {
     fn run(&mut self, data: &dyn Data) -> Step<()>;
 
     /// Captures a call in a CUDA graph, for data that is `Replayed`. If it cannot be captured, the
-    /// run ends as passed.
-    fn capture(&mut self) -> Step<()>;
+    /// run ends as passed. A call on `warm_up` comes first, and does not count as the check's own.
+    fn capture(&mut self, warm_up: &dyn Data) -> Step<()>;
 
     fn workload(&self) -> &Workload;
 

@@ -37,10 +37,13 @@ pub struct Side {
 
 impl Calls for Trials<'_> {
     fn run(&mut self, data: &dyn Data) -> Step<()> {
-        self.draw_and_call(data, &[Role::Candidate]).map(drop)
+        let drawing = self.draw(data)?;
+        self.checklist.note(drawing);
+        self.call_each(drawing, data, &[Role::Candidate]).map(drop)
     }
 
-    fn capture(&mut self) -> Step<()> {
+    fn capture(&mut self, warm_up: &dyn Data) -> Step<()> {
+        self.draw_and_call(warm_up, &[Role::Candidate])?;
         let (stage, scalars) = (self.expected.stage, self.expected.inputs.scalars.clone());
         let (launch, manner) = self.way_to_call(Role::Candidate, Delivery::InOrder);
         stage.enter(Role::Candidate);
@@ -96,15 +99,21 @@ impl<'a> Trials<'a> {
     /// Calls each side on one draw of `data`, and returns their times; none if the workload has no
     /// such data.
     pub fn draw_and_call(&mut self, data: &dyn Data, roles: &[Role]) -> Step<Vec<f64>> {
+        let drawing = self.draw(data)?;
+        self.call_each(drawing, data, roles)
+    }
+
+    fn draw(&mut self, data: &dyn Data) -> Step<Drawing> {
+        let drawing = self.expected.draw(data)?;
+        Ok(match &self.graph {
+            // A graph cannot follow a scalar that the reference draws anew.
+            Some((_, scalars)) if *scalars != self.expected.inputs.scalars => Drawing::Absent,
+            _ => drawing,
+        })
+    }
+
+    fn call_each(&mut self, drawing: Drawing, data: &dyn Data, roles: &[Role]) -> Step<Vec<f64>> {
         let (stage, mut times) = (self.expected.stage, Vec::new());
-        let mut drawing = self.expected.draw(data)?;
-        // A graph cannot follow a scalar that the reference draws anew.
-        if let Some((_, scalars)) = &self.graph
-            && *scalars != self.expected.inputs.scalars
-        {
-            drawing = Drawing::Absent;
-        }
-        self.checklist.note(drawing);
         if drawing < Drawing::Drawn {
             return Ok(times);
         }
