@@ -50,6 +50,17 @@ enum Kind {
     Output,
 }
 
+impl Kind {
+    fn generator(&self) -> Option<Generator> {
+        match self {
+            Self::Plain => Some(Generator::Plain),
+            Self::Drawn => Some(Generator::Custom),
+            Self::Fixed => Some(Generator::Fixed),
+            Self::Output => None,
+        }
+    }
+}
+
 pub fn read(statement: &Statement, context: &Context) -> Option<Result<Problem>> {
     let (languages, python) = (context.languages, &*context.languages.python);
     let is_code = |text: &str| !text.starts_with('{') && python.recognizes(text);
@@ -107,12 +118,11 @@ fn problem(name: &str, code: Candidate, shapes: &[String], context: &Context) ->
         let name = choices
             .find(|name| taken.insert(name.clone()))
             .unwrap_or_default();
-        let (side, generator) = match found.origin {
-            Kind::Plain => (&mut definition.inputs, Some(Generator::Plain)),
-            Kind::Drawn => (&mut definition.inputs, Some(Generator::Custom)),
-            Kind::Fixed => (&mut definition.inputs, Some(Generator::Fixed)),
-            Kind::Output => (&mut definition.outputs, None),
+        let side = match found.origin {
+            Kind::Output => &mut definition.outputs,
+            _ => &mut definition.inputs,
         };
+        let generator = found.origin.generator();
         let shape = found.dims.as_ref().map(|_| Vec::new());
         side.insert(name, Declaration::new(shape, found.dtype, generator));
     }
@@ -155,9 +165,9 @@ pub fn line_at(
 
 fn line(definition: &Definition, found: &Found, name: &str) -> Result<WorkloadLine> {
     let declared = (definition.operands())
-        .map(|(_, own, is_input)| (own.dtype, own.shape.is_some(), is_input));
-    let outline = (found.operands.iter())
-        .map(|own| (own.dtype, own.dims.is_some(), own.origin != Kind::Output));
+        .map(|(_, own, _)| (own.dtype, own.shape.is_some(), own.generator.clone()));
+    let outline =
+        (found.operands.iter()).map(|own| (own.dtype, own.dims.is_some(), own.origin.generator()));
     if !declared.eq(outline) {
         return Err(Error::bad_input(format!(
             "{name}: its operands differ in number or type between those `shapes`; judge them one at a time"
