@@ -24,6 +24,8 @@ pub struct Candidate {
     /// The registry's root or the bundled tree that it came from, which its compiler may read.
     pub root: Option<PathBuf>,
     pub options: Options,
+    /// It came from the history, so it may read no file of the workspace that it does not carry.
+    pub is_recorded: bool,
 }
 
 #[derive(Clone, Default)]

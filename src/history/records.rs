@@ -178,6 +178,7 @@ impl StoredCode {
             folder: source.folder,
             root: source.root,
             options,
+            is_recorded: true,
             ..Candidate::of_one_file(&source.name, language, main, source.text)
         };
         if let Some(layout) = source.layout {

@@ -90,6 +90,21 @@ fn a_file_that_cannot_be_kept_must_be_the_same_for_an_earlier_run() {
 }
 
 #[test]
+#[ignore = "needs nvcc and PyTorch"]
+fn an_earlier_run_that_would_read_a_file_of_today_is_no_baseline() {
+    need(&["nvcc", "python"]);
+    let project = Project::new().with_cpu_card();
+    let kernel = "import pathlib\nSAVED = pathlib.Path(__file__).with_name('gain.txt')\n\
+        GAIN = int(SAVED.read_text()) if SAVED.exists() else 3\ndef run(x): return GAIN * x";
+    project.write("k.py", kernel);
+    let mut client = project.serve();
+    expect(&mut client, "k.py", "", "passed");
+    project.write("gain.txt", "3");
+    let call = json!({"reference": REFERENCE, "path": "k.py", "baseline": "run-1"});
+    client.refuses("evaluate_kernel", call, "run-1 did not keep");
+}
+
+#[test]
 #[ignore = "needs nvcc, PyTorch, ninja and a C++ compiler"]
 fn an_extension_is_built_for_each_side_from_the_files_that_it_had() {
     need(&["nvcc", "python"]);

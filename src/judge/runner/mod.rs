@@ -94,6 +94,7 @@ impl Runner<'_> {
             stage.enter(Role::Baseline);
             trials.add(Role::Baseline, self.library.load(&plan.baseline)?);
             trials.draw_and_call(&Random, &[Role::Baseline])?;
+            self.report_files(Role::Baseline, &plan.baseline);
             Ok(trials)
         };
         // A baseline's builds are kept only if they were made before the candidate could touch them.

@@ -17,7 +17,6 @@ use crate::error::{Error, Result};
 use crate::exec::worker::Assignment;
 use crate::exec::{End, Launcher, Observer, Outcome};
 use crate::hardware::Gpu;
-use crate::history;
 use crate::judge::compiled::Kept;
 use crate::judge::protocol::{ALGORITHMS, Event, Order, Part, Plan, Purpose, Role, Script};
 use crate::language::{Language, Languages, Product, Signature};
@@ -208,11 +207,14 @@ impl Attempt<'_> {
                     self.launcher.executor.confirm_card(gpu, &card.name)?
                 }
                 Event::Read(Role::Candidate, files) => read.extend(self.fit_to_keep(files)),
-                Event::Read(_, files) if history::is_run_id(&self.baseline().name) => {
-                    evaluation.warn(files.keys().next().map(|path| {
+                Event::Read(_, files) if self.baseline().is_recorded => {
+                    if let Some(path) = files.keys().next() {
                         let (run, path) = (&self.baseline().name, path.display());
-                        format!("{run} did not keep {path}, so the baseline read today's")
-                    }));
+                        return Err(Error::bad_input(format!(
+                            "{run} did not keep {path}, which it reads, so it cannot be a baseline; \
+                             judge that code again, or give its path as `baseline`"
+                        )));
+                    }
                 }
                 Event::BaselineBuilt(digests) => trusted = digests,
                 _ => {}
