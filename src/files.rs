@@ -99,6 +99,24 @@ fn replace(path: &Path, bytes: &[u8], mode: Option<Permissions>) -> Result<()> {
     kept.map(drop).at(path)
 }
 
+/// Removes the oldest of our files in a folder until the rest fit. The `newest` always stays.
+pub fn evict(folder: &Path, is_ours: impl Fn(&Path) -> bool, newest: &Path, most_bytes: u64) {
+    let paths = (fs::read_dir(folder).into_iter().flatten().flatten()).map(|own| own.path());
+    let mut all = Vec::from_iter(paths.filter(|path| is_ours(path)).filter_map(|path| {
+        let found = path.symlink_metadata().ok()?;
+        Some((path == newest, found.modified().ok(), found.len(), path))
+    }));
+    all.sort();
+    let mut total = 0;
+    for (is_newest, _, bytes, path) in all.into_iter().rev() {
+        total += bytes;
+        if total > most_bytes && !is_newest {
+            // Another server may have removed it first.
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
 /// Reads a regular file under `root`, which must be canonical, into a buffer that is reused. A
 /// symlink is followed only if it stays inside. Returns the file's real path.
 pub fn read_within(

@@ -74,7 +74,7 @@ impl Kept {
         ) {
             let _ = fs::create_dir_all(all);
             let _ = files::write_atomically(&self.file, &bytes);
-            evict(all, self.cap / SHARES.0);
+            files::evict(all, is_ours, &self.file, self.cap / SHARES.0);
         }
     }
 }
@@ -96,31 +96,12 @@ fn read(folder: &Path) -> Files {
     regular.filter_map(named).collect()
 }
 
-/// Removes the least recently used until the rest fit. A digest with our ending is a file of ours.
-fn evict(folder: &Path, most_bytes: u64) {
-    let is_ours = |path: &Path| {
-        let stem = path.file_stem().unwrap_or_default().as_encoded_bytes();
-        let is_digest =
-            stem.len() == text::digest([""]).len() && stem.iter().all(u8::is_ascii_hexdigit);
-        is_digest && path.extension() == Some(ENDING.as_ref())
-    };
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut all = Vec::from_iter(
-        entries
-            .filter(|own| is_ours(&own.path()))
-            .filter_map(|own| {
-                let found = own.metadata().ok()?;
-                Some((found.modified().ok()?, found.len(), own.path()))
-            }),
-    );
-    all.sort();
-    let mut total = 0;
-    for (_, bytes, path) in all.into_iter().rev() {
-        total += bytes;
-        if total > most_bytes {
-            let _ = fs::remove_file(path);
-        }
-    }
+/// A digest with our ending is a file of ours.
+fn is_ours(path: &Path) -> bool {
+    let stem = path.file_stem().unwrap_or_default().as_encoded_bytes();
+    let is_digest =
+        stem.len() == text::digest([""]).len() && stem.iter().all(u8::is_ascii_hexdigit);
+    is_digest && path.extension() == Some(ENDING.as_ref())
 }
 
 #[cfg(test)]

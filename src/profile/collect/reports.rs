@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::config::Config;
 use crate::error::{IoContext, Result};
-use crate::text;
+use crate::{files, text};
 
 /// No other file in the folder is ever deleted.
 const ENDING: &str = ".warpsmith.ncu-rep";
@@ -29,27 +29,7 @@ pub fn keep(report: &Path, name: &str, config: &Config) -> Result<Option<PathBuf
     ));
     fs::rename(report, &kept).at(&kept)?;
 
-    let files = fs::read_dir(&folder).at(&folder)?.flatten();
-    let mut files: Vec<_> = files
-        .filter(|file| file.file_name().to_string_lossy().ends_with(ENDING))
-        .filter_map(|file| {
-            let found = file.metadata().ok()?;
-            Some((
-                file.path() == kept,
-                found.modified().ok(),
-                found.len(),
-                file.path(),
-            ))
-        })
-        .collect();
-    files.sort();
-    let mut total = 0;
-    for (is_new, _, bytes, path) in files.into_iter().rev() {
-        total += bytes;
-        if total > config.limits.report_bytes && !is_new {
-            // Another server may have removed it first.
-            let _ = fs::remove_file(path);
-        }
-    }
+    let is_ours = |path: &Path| path.to_string_lossy().ends_with(ENDING);
+    files::evict(&folder, is_ours, &kept, config.limits.report_bytes);
     Ok(Some(kept))
 }
