@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
 from . import choices
@@ -47,24 +46,19 @@ def error(native: torch.Tensor, exact: torch.Tensor) -> float:
     if not native.dtype.is_floating_point or native.dtype.itemsize == 1:
         return 0.0
     pairs = list(zip(*(t.reshape(-1).split(_PIECE) for t in (native, exact)), strict=True))
-    squares = sum(_finite(true.double()).square().sum().item() for _, true in pairs)
+    squares = sum(choices.finite(true.double()).square().sum().item() for _, true in pairs)
     scale = math.sqrt(squares / exact.numel())
     shares = ((got.double() - true).abs() / (true.double().abs() + scale) for got, true in pairs)
-    return max(_finite(share).max().item() for share in shares)
+    return max(choices.finite(share).max().item() for share in shares)
 
 
-class OperationCounter(TorchDispatchMode):
+class OperationCounter(choices.Watcher):
     """Counts matrix products, convolutions and attentions, and finds the longest sum."""
 
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._flops, self._products, self._longest, self._convolves = 0, 0, 1.0, False
         self._chooses = self._rounds_to_fp8 = False
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        # Or the first operator would import the compiler, which takes seconds.
-        return False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
@@ -103,14 +97,10 @@ class OperationCounter(TorchDispatchMode):
         }
 
 
-class NanWatch(TorchDispatchMode):
+class NanWatch(choices.Watcher):
     """Notes whether any step gives NaN, which an index or a comparison may hide."""
 
     has_seen_nan = False
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
@@ -138,7 +128,3 @@ class _Widen(TorchFunctionMode):
             return value.double() if is_narrow and not writes else value
 
         return func(*mapped(args, widen), **mapped(kwargs or {}, widen))
-
-
-def _finite(values: torch.Tensor) -> torch.Tensor:
-    return values.nan_to_num(0.0, 0.0, 0.0)

@@ -95,7 +95,16 @@ def reconsider(run: Run, actual: list[torch.Tensor]) -> tuple[list[torch.Tensor]
     return expected, is_ambiguous
 
 
-class _Steps(TorchDispatchMode):
+class Watcher(TorchDispatchMode):
+    """Sees each of PyTorch's operators as it runs."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        # Or the first operator would import the compiler, which takes seconds.
+        return False
+
+
+class _Steps(Watcher):
     """Records each choice. It gives a pick the indices in `steered`, and moves a value by its nudge
     before it is rounded."""
 
@@ -107,10 +116,6 @@ class _Steps(TorchDispatchMode):
         self.unrounded: list[tuple[torch.Tensor, torch.dtype]] = []
         self.packs = False
         self._steered, self._nudges = steered or {}, nudges or []
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -179,20 +184,20 @@ def _accepted(pick: _Pick, theirs: torch.Tensor, true: torch.Tensor | None) -> t
         dim, True
     )
 
-    rms = _finite(scores).square().mean().sqrt()
+    rms = finite(scores).square().mean().sqrt()
     if true is None or true.shape != scores.shape:
         true, error = (
             scores,
             torch.finfo(pick.scores.dtype).eps if pick.scores.is_floating_point() else 0.0,
         )
     else:
-        error = _finite((scores - true).abs() / (true.abs() + rms)).max().item()
+        error = finite((scores - true).abs() / (true.abs() + rms)).max().item()
     # Scores that the reference has not rounded, such as an input's own values, tie only exactly.
     share = error and _REFERENCE_ERRORS * min(error, 1 / 16) + _ARITHMETIC
     mine, other = scores.gather(dim, ours), scores.gather(dim, within)
     if not pick.is_sorted:
         mine, other = mine.sort(dim).values, other.sort(dim).values
-    is_near = (mine == other) | ((mine - other).abs() <= share * _finite(mine.abs() + rms))
+    is_near = (mine == other) | ((mine - other).abs() <= share * finite(mine.abs() + rms))
     if pick.keeps_order:
         is_near &= (within <= ours) | (true.gather(dim, ours) != true.gather(dim, within))
     chosen = torch.where(is_valid & is_near.all(dim, True), within, ours)
@@ -216,11 +221,11 @@ def _tied(pick: _Pick, prefers_last: int) -> torch.Tensor:
 def _room(value: torch.Tensor, codes: torch.dtype, true: torch.Tensor | None) -> Any:
     """How far from `value` a right kernel's own unrounded value may lie."""
     error: Any = 0.0
-    share, value = torch.finfo(value.dtype).eps, _finite(value.double())
+    share, value = torch.finfo(value.dtype).eps, finite(value.double())
     size = value.abs()
     if true is not None and true.shape == value.shape:
-        error = _finite(value - true).abs()
-        share = _REFERENCE_ERRORS * _finite(error.norm() / size.norm()).item()
+        error = finite(value - true).abs()
+        share = _REFERENCE_ERRORS * finite(error.norm() / size.norm()).item()
     room = error + share * size + _ARITHMETIC * (size + size.square().mean().sqrt())
     return room if codes.is_floating_point else room.clamp(max=1)
 
@@ -255,5 +260,5 @@ def _is_wide(dtype: torch.dtype) -> bool:
     return dtype.is_floating_point and dtype.itemsize > 1
 
 
-def _finite(values: torch.Tensor) -> torch.Tensor:
+def finite(values: torch.Tensor) -> torch.Tensor:
     return values.nan_to_num(0.0, 0.0, 0.0)
