@@ -13,9 +13,6 @@ use crate::task;
 
 /// Enough folders at one depth to be worth threads.
 const MANY_FOLDERS: usize = 64;
-/// A folder that is granted whole includes any hidden file that is created in it later. So a tree is
-/// granted file by file, unless it has more entries than this, whose rules would take too long.
-const MOST_SINGLE_GRANTS: usize = 10_000;
 
 #[derive(Default)]
 pub struct Grants {
@@ -82,6 +79,7 @@ impl Screen {
         !steps.any(|step| self.is_closed(step) || self.hides(step))
     }
 
+    /// Grants a tree file by file, since a whole folder would include a hidden file made in it later.
     fn divide(&self, top: &Path, is_inside: bool, grants: &mut Grants) {
         let (mut listed, mut withheld, mut hidden_folders) = (Vec::new(), Vec::new(), Vec::new());
         let mut level = vec![(top.to_owned(), is_inside)];
@@ -104,21 +102,11 @@ impl Screen {
             }
         }
 
-        let mut partial: HashSet<PathBuf> = (withheld
-            .iter()
-            .flat_map(|path| path.ancestors().map(Path::to_owned)))
-        .collect();
-        if listed.iter().map(|(_, own)| own.len()).sum::<usize>() <= MOST_SINGLE_GRANTS {
-            partial.extend(listed.iter().map(|(folder, _)| folder.clone()));
-        }
-        if !partial.contains(top) {
-            grants.whole.push(top.to_owned());
-        }
+        let folders = listed.iter().map(|(folder, _)| folder);
+        let partial: HashSet<PathBuf> = folders.chain(&withheld).cloned().collect();
         for (folder, mut entries) in listed {
-            if partial.contains(&*folder) {
-                entries.retain(|own| !own.is_folder || !partial.contains(&*folder.join(&own.name)));
-                grants.split.push(Split { folder, entries });
-            }
+            entries.retain(|own| !own.is_folder || !partial.contains(&*folder.join(&own.name)));
+            grants.split.push(Split { folder, entries });
         }
         let parents = hidden_folders
             .iter()

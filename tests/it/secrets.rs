@@ -80,6 +80,8 @@ fn a_hidden_file_that_is_saved_while_code_runs_is_out_of_reach() {
     let script = "touch ~/began; until [ -e clean/go ]; do sleep 0.02; done; cat clean/.env clean/a 2>/dev/null";
     let project = Project::with_lanes(&[("cat", script, json!({"run_cmd": "sh {source}"}))]);
     project.write("clean/a", "x");
+    // A large workspace is no exception.
+    (0..12_000).for_each(|at| drop(project.write(&format!("many/{at}"), "")));
     let sign = project.path("../home/cache/jobs/**/began");
     std::thread::scope(|scope| {
         scope.spawn(|| {
