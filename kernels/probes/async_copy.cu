@@ -8,11 +8,10 @@
 
 #include <cuda_pipeline.h>
 
-#include <cuda/ptx>
-
 #include "../harness/probe.cuh"
 #include "common/formula.cuh"
 #include "common/full_grid.cuh"
+#include "common/mbarrier.cuh"
 
 using namespace warpsmith;
 
@@ -95,23 +94,20 @@ __global__ void __launch_bounds__(kThreads) cp_async_ring(const uint4* x, uint32
 
 __global__ void __launch_bounds__(kThreads) bulk_ring(const uint4* x, uint32_t* checksum) {
 #if __CUDA_ARCH__ >= 900
-  namespace ptx = cuda::ptx;
   constexpr uint32_t kStageBytes = kStage * sizeof(uint4);
   // About a second. The whole kernel takes under a millisecond.
   constexpr long long kPatienceCycles = 2'000'000'000;
   __shared__ alignas(128) uint4 ring[kStages][kStage];
-  __shared__ uint64_t arrived[kStages];
+  __shared__ Mbarrier arrived[kStages];
   const auto fetch = [&](unsigned turn) {
     if (threadIdx.x != 0 || tile_start<kStage>(turn) >= kVectors) return;
-    uint64_t* barrier = &arrived[turn % kStages];
-    ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, barrier,
-                                   uint32_t{kStageBytes});
-    ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, ring[turn % kStages],
-                       x + tile_start<kStage>(turn), uint32_t{kStageBytes}, barrier);
+    Mbarrier& barrier = arrived[turn % kStages];
+    barrier.arrive_expecting(kStageBytes);
+    barrier.copy_in(ring[turn % kStages], x + tile_start<kStage>(turn), kStageBytes);
   };
   if (threadIdx.x == 0) {
-    for (uint64_t& barrier : arrived) ptx::mbarrier_init(&barrier, 1);
-    ptx::fence_proxy_async();
+    for (Mbarrier& barrier : arrived) barrier.init();
+    hopper_wgmma::ptx::fence_for_tma();
   }
   for (unsigned turn = 0; turn < kStages - 1; ++turn) fetch(turn);
   const long long start = clock64();
@@ -119,7 +115,7 @@ __global__ void __launch_bounds__(kThreads) bulk_ring(const uint4* x, uint32_t* 
   for (unsigned turn = 0; tile_start<kStage>(turn) < kVectors; ++turn) {
     __syncthreads();  // the previous stage is free; on turn 0, the barriers are ready
     fetch(turn + kStages - 1);
-    while (!ptx::mbarrier_try_wait_parity(&arrived[turn % kStages], turn / kStages % 2)) {
+    while (!arrived[turn % kStages].has_ended(turn / kStages % 2)) {
       if (clock64() - start > kPatienceCycles) __trap();
     }
     sum += hash_tile<kStage>(ring[turn % kStages]);

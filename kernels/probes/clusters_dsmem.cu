@@ -8,15 +8,13 @@
 
 #include <cooperative_groups.h>
 
-#include <cuda/ptx>
-
 #include "../harness/probe.cuh"
 #include "common/cluster_launch.cuh"
 #include "common/formula.cuh"
+#include "common/mbarrier.cuh"
 
 using namespace warpsmith;
 namespace cg = cooperative_groups;
-namespace ptx = cuda::ptx;
 
 namespace {
 
@@ -121,29 +119,24 @@ __global__ void __launch_bounds__(kThreads) swap_messages(const uint4* x, uint4*
 template <int kCount>
 __global__ void __launch_bounds__(kThreads) push_messages(const uint4* x, uint4*, uint4* y) {
   constexpr long long kPatienceCycles = 2'000'000'000;  // about a second
-  __shared__ uint64_t arrived[2];
+  __shared__ Mbarrier arrived[2];
   const cg::cluster_group cluster = cg::this_cluster();
   uint4* theirs = cluster.map_shared_rank(&shared[0], cluster.block_rank() ^ 1);
-  uint64_t* their_arrived = cluster.map_shared_rank(&arrived[0], cluster.block_rank() ^ 1);
+  Mbarrier* their_arrived = cluster.map_shared_rank(&arrived[0], cluster.block_rank() ^ 1);
   const unsigned first = blockIdx.x * blockDim.x * kCount + threadIdx.x;
   uint4 items[kCount];
   for (int k = 0; k < kCount; ++k) items[k] = x[first + k * blockDim.x];
-  if (threadIdx.x < 2) ptx::mbarrier_init(&arrived[threadIdx.x], 1);
+  if (threadIdx.x < 2) arrived[threadIdx.x].init();
   cluster.sync();
   const long long start = clock64();
 #pragma unroll 1
   for (unsigned round = 0; round < kRounds; ++round) {
     const unsigned box = round % 2, slot = box * kMessage + threadIdx.x;
-    if (threadIdx.x == 0) {
-      ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared,
-                                     &arrived[box], blockDim.x * kCount * sizeof(uint4));
-    }
+    if (threadIdx.x == 0) arrived[box].arrive_expecting(blockDim.x * kCount * sizeof(uint4));
     for (int k = 0; k < kCount; ++k) {
-      const uint32_t words[4] = {items[k].x, items[k].y, items[k].z, items[k].w};
-      ptx::st_async(&theirs[slot + k * kThreads].x, words, &their_arrived[box]);
+      their_arrived[box].store_async(&theirs[slot + k * kThreads], items[k]);
     }
-    while (!ptx::mbarrier_try_wait_parity(ptx::sem_acquire, ptx::scope_cluster, &arrived[box],
-                                          round / 2 % 2)) {
+    while (!arrived[box].has_ended<true>(round / 2 % 2)) {
       if (clock64() - start > kPatienceCycles) __trap();
     }
     for (int k = 0; k < kCount; ++k) items[k] = plus_one(shared[slot + k * kThreads]);

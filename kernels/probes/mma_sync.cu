@@ -2,8 +2,8 @@
 //
 // Every SM repeats the instruction for about a millisecond and touches no memory meanwhile, so each
 // figure is a ceiling for kernels built on it. One more shows what a single dependent chain leaves
-// of that. FP8 is measured where the target has it, from sm_89 on; sm_90 emulates it with FP16.
-// Compare the wmma and wgmma probes. Page: hw-foundation-tensor-core-specs.
+// of that. FP8 is measured where the target has it, from sm_89 and CUDA 12.4 on; sm_90 emulates it
+// with FP16. Compare the wmma and wgmma probes. Page: hw-foundation-tensor-core-specs.
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
@@ -39,7 +39,7 @@ __device__ void mma(Sum<T> (&d)[4], const uint32_t (&a)[4], const uint32_t (&b)[
   if constexpr (std::is_same_v<T, __nv_bfloat16>) MMA("m16n8k16.row.col.f32.bf16.bf16.f32", "+f");
   if constexpr (std::is_same_v<T, float>) MMA("m16n8k8.row.col.f32.tf32.tf32.f32", "+f");
   if constexpr (std::is_same_v<T, int8_t>) MMA("m16n8k32.row.col.s32.s8.s8.s32", "+r");
-#if __CUDA_ARCH__ >= 890
+#if __CUDA_ARCH__ >= 890 && CUDART_VERSION >= 12040
   if constexpr (std::is_same_v<T, Fp8>) MMA("m16n8k32.row.col.f32.e4m3.e4m3.f32", "+f");
 #endif
 }
@@ -153,7 +153,7 @@ void measure(Probe& probe) {
 
   cudaFuncAttributes built;
   cuda_check(cudaFuncGetAttributes(&built, repeat_mma<Fp8, 2, 4>), "asking for the build target");
-  if (built.ptxVersion >= 89) {
+  if (built.ptxVersion >= 89 && CUDART_VERSION >= 12040) {
     measure_type<Fp8>(probe, "fp8_tflops", "FP8 E4M3 m16n8k32, random (emulated on sm_90)",
                       kFp8Limit);
   }

@@ -16,6 +16,13 @@ struct RowOf {
   __host__ __device__ Index operator()(Index index) const { return index / n; }
 };
 
+struct SameRow {
+  template <typename Index>
+  __host__ __device__ bool operator()(Index a, Index b) const {
+    return a == b;
+  }
+};
+
 }  // namespace
 
 extern "C" void run(const float* x, float* y, int64_t rows, int64_t n, cudaStream_t stream) {
@@ -24,7 +31,6 @@ extern "C" void run(const float* x, float* y, int64_t rows, int64_t n, cudaStrea
     using Index = decltype(count);
     const auto keys = thrust::make_transform_iterator(thrust::make_counting_iterator(Index{0}),
                                                       RowOf<Index>{Index(n)});
-    return cub::DeviceScan::InclusiveSumByKey(scratch, bytes, keys, x, y, count,
-                                              cuda::std::equal_to<>{}, stream);
+    return cub::DeviceScan::InclusiveSumByKey(scratch, bytes, keys, x, y, count, SameRow{}, stream);
   });
 }

@@ -315,7 +315,7 @@ class CublasLtGemm {
                               const Call& call) const {
     const std::vector<Suggestion> suggestions = suggest(product, alignment);
     const std::string key = cache_key(alignment, call);
-    const AlgorithmCache cache;
+    const AlgorithmCache cache{};
     std::optional<size_t> index = cache.find(key);
     if (!index || *index >= suggestions.size() || !runs(product, suggestions[*index], call)) {
       index = fastest(product, suggestions, call);

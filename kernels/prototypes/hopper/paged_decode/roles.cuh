@@ -29,6 +29,13 @@ __device__ void prefetch(const T* data, int64_t count) {
 // two halves, and passes while the pages stream. All threads of a block must make both calls.
 class GridMeeting {
  public:
+#if CUDART_VERSION < 12040
+  // Older toolkits have only the whole meeting.
+  __device__ GridMeeting() {
+    if (gridDim.z > 1) cooperative_groups::this_grid().sync();
+  }
+  __device__ void wait() { __syncthreads(); }
+#else
   __device__ GridMeeting() {
     if (gridDim.z > 1) token_ = cooperative_groups::this_grid().barrier_arrive();
   }
@@ -42,6 +49,7 @@ class GridMeeting {
 
  private:
   cooperative_groups::grid_group::arrival_token token_;
+#endif
 };
 
 template <int Octets>

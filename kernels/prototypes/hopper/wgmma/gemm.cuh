@@ -107,8 +107,8 @@ const Choice<Ops>& choice_for(const Shape& shape) {
 template <typename Ops>
 Problem<Ops> problem_of(const typename Ops::Element* a, const typename Ops::Element* b,
                         typename Ops::Output* c, const Shape& shape) {
-  const int b_rows = shape.b_along_k ? shape.n : shape.k;
-  const int b_cols = shape.b_along_k ? shape.k : shape.n;
+  [[maybe_unused]] const int b_rows = shape.b_along_k ? shape.n : shape.k;
+  [[maybe_unused]] const int b_cols = shape.b_along_k ? shape.k : shape.n;
   return {
       {a, shape.m, shape.k, shape.k}, {b, b_rows, b_cols, b_cols}, {c, shape.m, shape.n, shape.n}};
 }

@@ -139,11 +139,11 @@ __device__ void multiply_wait(float (&d)[kTileN / 2]) {
 
 // Sends a warp's 16 rows to c[row, col], a box at a time. Of every 8 columns j, a lane holds a
 // pair from d[4j] for row lane / 4, and a pair from d[4j + 2] for the row 8 below.
-__device__ void store_rows(const float (&d)[kTileN / 2],
-                           __nv_bfloat16 (*boxes)[kWarpRows][kBoxCols], const CUtensorMap& c,
-                           int row, int col, int lane) {
+template <int Sums>
+__device__ void store_rows(const float (&d)[Sums], __nv_bfloat16 (*boxes)[kWarpRows][kBoxCols],
+                           const CUtensorMap& c, int row, int col, int lane) {
 #pragma unroll
-  for (int box = 0; box < kTileN / kBoxCols; ++box) {
+  for (int box = 0; box < 2 * Sums / kBoxCols; ++box) {
     if (lane == 0) tma_store_wait<1>();
     __syncwarp();
 #pragma unroll
@@ -233,7 +233,11 @@ struct Matrix {
       check(cudaMallocAsync(&padded, rows * pitch, stream), "allocate a padded copy");
     }
     void* encode = nullptr;  // It is in the driver. Asking the runtime saves linking to libcuda.
+#if CUDART_VERSION >= 12050
     check(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &encode, 12000, 0), "look up");
+#else
+    check(cudaGetDriverEntryPoint("cuTensorMapEncodeTiled", &encode, 0), "look up");
+#endif
     const cuuint64_t size[] = {n, m};  // The innermost dimension comes first.
     const cuuint32_t box[] = {kBoxCols, box_rows}, every_element[] = {1, 1};
     check(reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(encode)(
