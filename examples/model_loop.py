@@ -3,7 +3,8 @@
     python examples/model_loop.py WARPSMITH MODEL.py [--backward] [--install-to FOLDER]
 
 An agent would write a kernel for each hot spot. Here they are ready in models/kernels/, under the
-name of the class or function that each replaces. Nothing else is written by hand.
+name of the class or function that each replaces. Those in CUDA are for inference on Hopper, and
+those in Triton for any other case. Nothing else is written by hand.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 KERNELS = Path(__file__).parent / "models" / "kernels"
+LANE = "hopper_wgmma_minimal_bf16_nt"
 
 
 def main() -> None:
@@ -40,13 +42,25 @@ def optimize(options: argparse.Namespace, workspace: str) -> None:
         return json.loads(done.stdout)
 
     model, step = options.model.name, ["--backward"] * options.backward
+    endings = ["py"]
+    if call("hardware-specs")["attached"]["capability"] == 90 and not options.backward:
+        endings.insert(0, "cu")
+        lane, line = ["list-kernels", "--name", LANE, "--file", "kernel.cu"], 1
+        with Path(workspace, "kernels", "lane.cuh").open("w") as copy:
+            while line:
+                part = call(*lane, "--start-line", str(line))["source"]
+                copy.write(part["text"])
+                line = part["next_line"]
     profile = call("profile-model", model, *step)
     print(f"A step takes {profile['total_us']:.0f} us. Profiled in {profile['elapsed_s']:.1f} s:")
     run_ids = []
     for spot in profile["hotspots"]:
-        print(f"  {spot['target']}: {spot['time_us']:.0f} us, with a gain of {spot['gain']}")
-        if spot["problem"] and (KERNELS / f"{spot['target']}.py").exists():
-            kernel = ["--path", f"kernels/{spot['target']}.py", "--problem", spot["problem"]]
+        print(
+            f"  {spot['target']}: {spot['time_us']:.0f} us, up to {spot['gain'] or 1:.3f}x to gain"
+        )
+        names = (f"{spot['target']}.{ending}" for ending in endings)
+        if spot["problem"] and (name := next((n for n in names if (KERNELS / n).exists()), None)):
+            kernel = ["--path", f"kernels/{name}", "--problem", spot["problem"]]
             run = call("evaluate-kernel", *kernel, *step)
             print(f"    {run['run_id']} passed, at {run['workloads'][-1]['speedup']:.2f}x")
             run_ids.append(run["run_id"])
