@@ -22,6 +22,14 @@ pub fn explain(diagnostics: &mut Vec<Diagnostic>, outcome: &Outcome, folder: &Pa
             folder.ancestors().nth(2).unwrap_or(folder).display()
         )));
     }
+    if let Some(found) =
+        (diagnostics.iter()).find(|own| own.cause == Some(CompileCause::HostTooNew))
+    {
+        return Err(Error::unavailable(format!(
+            "nvcc refuses its host compiler: install an older g++ and set NVCC_CCBIN to it, or use a newer toolkit ({})",
+            text::clip(&found.message, 100)
+        )));
+    }
     let is_denied = |found: &&mut Diagnostic| found.cause == Some(CompileCause::Denied);
     for denied in diagnostics.iter_mut().filter(is_denied) {
         denied.message += " (the sandbox reads only the toolkit, --include and --allow-read \

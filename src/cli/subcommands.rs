@@ -22,7 +22,11 @@ enum Own {
     /// Speak MCP on stdin and stdout, or over HTTP
     Serve(http::Options),
     /// Say what works on this machine, and how to get the rest
-    Doctor,
+    Doctor {
+        /// Build its test programs, but leave the GPU alone
+        #[arg(long)]
+        no_run: bool,
+    },
     /// Print a client's configuration for this binary, with the settings given here
     Setup(setup::Options),
     /// Print a shell's completion script
@@ -97,7 +101,7 @@ pub fn run(matches: &ArgMatches, given: &Given) -> Result<u8> {
                 None => mcp::serve_stdio(app()?)?,
             }
         }
-        Own::Doctor => return Ok(doctor(&*app()?, format)),
+        Own::Doctor { no_run } => return Ok(doctor(&*app()?, !no_run, format)),
         Own::Setup(options) => {
             let done = setup::run(&options, launch::with_settings(given)?)?;
             show(format, &done, &done.text())?;
@@ -143,10 +147,9 @@ fn program() -> Command {
         .about(env!("CARGO_PKG_DESCRIPTION"))
 }
 
-fn doctor(app: &App, format: Format) -> u8 {
-    let checks = status_line::during(|task| {
-        doctor::checks(&app.library, app.programs(), &app.builder, task)
-    });
+fn doctor(app: &App, may_run: bool, format: Format) -> u8 {
+    let checks =
+        status_line::during(|task| doctor::checks(&app.library, app.collector(task), may_run));
     match format {
         Format::Json => write_line(&json!({"checks": checks}).to_string()),
         Format::Markdown => checks.iter().for_each(|check| {

@@ -43,10 +43,14 @@ pub trait Executor: Send + Sync {
 }
 
 /// What the sandbox cannot enforce on a machine.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Gaps {
     pub always: Vec<String>,
     pub under_profiler: Option<String>,
+    /// ncu keeps `CAP_SYS_ADMIN`, and so does the program under it.
+    pub counters_need_admin: bool,
+    /// No file can be renamed into another folder.
+    pub refuses_moves: bool,
 }
 
 impl Gaps {
@@ -54,6 +58,8 @@ impl Gaps {
         Self {
             always: sandbox::gaps().into_iter().map(str::to_owned).collect(),
             under_profiler: sandbox::profiler_gap().map(str::to_owned),
+            counters_need_admin: sandbox::counters_need_admin(),
+            refuses_moves: sandbox::refuses_moves(),
         }
     }
 }

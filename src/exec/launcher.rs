@@ -101,13 +101,20 @@ impl Launcher {
             .filter(|_| self.config.sandbox)
     }
 
-    /// Refuses to run a profiler with that gap, unless the operator accepts it.
+    /// What it leaves open besides under ncu, if that must keep `CAP_SYS_ADMIN`.
+    pub fn counters_gap(&self) -> Option<String> {
+        let gap = "the profiled program has CAP_SYS_ADMIN, without which the counters are closed here \
+            (CAP_PERFMON is enough from driver 565)";
+        (self.config.sandbox && self.executor.gaps().counters_need_admin).then(|| gap.to_owned())
+    }
+
+    /// Refuses to run a profiler that could reach other sockets, unless the operator accepts it.
     pub fn check_profiler(&self) -> Result<()> {
         match self.profiler_gap().filter(|_| !self.config.allow_sockets) {
             None => Ok(()),
             Some(gap) => Err(Error::unavailable(format!(
-                "is not run, because here {gap}. Give Docker --cap-add=SYS_PTRACE, or use a newer \
-                 kernel; or, for code that you trust, start Warpsmith with --allow-sockets."
+                "is not run, because here {gap}. Give Docker --cap-add=SYS_PTRACE; \
+                 or, for code that you trust, start Warpsmith with --allow-sockets."
             ))),
         }
     }

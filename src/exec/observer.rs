@@ -17,6 +17,8 @@ pub struct Observer {
     pub warms_up: bool,
     /// Whether it may hold a card together with others of its kind.
     pub shares_card: bool,
+    /// Whether it keeps `CAP_SYS_ADMIN`, for the counters.
+    pub administers: bool,
 }
 
 impl Observer {
@@ -29,7 +31,7 @@ impl Observer {
         if let Some(policy) = &mut command.sandbox {
             policy.read.extend(self.read.iter().cloned());
             policy.write.extend(self.write.iter().cloned());
-            policy.profiler = true;
+            (policy.profiler, policy.administers) = (true, self.administers);
         }
     }
 }

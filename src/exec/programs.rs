@@ -3,17 +3,21 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::sandbox;
 use crate::screen::real_path;
 use crate::user_folders;
 
 /// What a child process inherits. The rest of the server's environment may hold secrets, and would
 /// change a build without changing its cache key.
-const INHERITED: [&str; 5] = [
+const INHERITED: [&str; 8] = [
     "PATH",
     "LD_LIBRARY_PATH",
     "CUDA_VISIBLE_DEVICES",
     "CUDA_DEVICE_ORDER",
     "NVCC_CCBIN",
+    "NVCC_PREPEND_FLAGS",
+    "NVCC_APPEND_FLAGS",
+    sandbox::ABI_VARIABLE,
 ];
 const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// Python and conda environments, under the user's home unless absolute.
@@ -50,6 +54,11 @@ pub fn own_program() -> PathBuf {
     } else {
         std::env::current_exe().unwrap_or(running)
     }
+}
+
+/// The folder above this program's `bin`, which after `pip install` is a Python environment.
+pub fn own_prefix() -> Option<PathBuf> {
+    Some(std::env::current_exe().ok()?.ancestors().nth(2)?.to_owned())
 }
 
 /// The program that a command's first word would start.

@@ -37,7 +37,9 @@ impl Instrument {
     fn remedy(self) -> &'static str {
         match self {
             Self::Ncu => "`conda install -c conda-forge nsight-compute`",
-            Self::Sanitizer => "`conda install -c conda-forge cuda-sanitizer-api`",
+            Self::Sanitizer => {
+                "`pip install 'nvidia-cuda-sanitizer-api>=13.5'`, or conda's cuda-sanitizer-api"
+            }
             _ => "`pip install nvidia-cuda-cuobjdump nvidia-cuda-nvdisasm`",
         }
     }
@@ -59,9 +61,14 @@ impl Instrument {
             .map(|toolkit| toolkit.join("bin").join(name));
         let apart = matching(Path::new(NSIGHT_FOLDER), &format!("*/{name}"));
         let mut places = on_path(name).into_iter().chain(in_toolkits).chain(apart);
-        let program = places.find(|path| path.is_file()).ok_or_else(|| {
+        // The wheels before 13.5 lack the sanitizer's launcher, and can start no program.
+        let is_whole = |path: &PathBuf| {
+            !path.with_file_name("libsanitizer-collection.so").exists()
+                || path.with_file_name("TreeLauncherSubreaper").exists()
+        };
+        let program = places.find(|path| path.is_file() && (self != Self::Sanitizer || is_whole(path))).ok_or_else(|| {
             Error::unavailable(format!(
-                "{name} was not found on PATH or beside nvcc. The CUDA toolkit has it, as does {}.",
+                "no working {name} was found on PATH or beside nvcc. The CUDA toolkit has it, as does {}.",
                 self.remedy()
             ))
         })?;

@@ -18,10 +18,11 @@ const REFUSALS: [&str; 5] = [
     "Unable to find injection",
 ];
 
-/// Such as `at sum(float *)+0x1de0 in a.cu:20`. Older versions write `at 0x1de0 in a.cu:20:sum(float *)`.
+/// Such as `at sum(float *)+0x1de0 in a.cu:20`. Up to 12.2 it is `at 0x1de0 in a.cu:20:sum(float *)`,
+/// and a caller's frame is `Device Frame:/a.cu:20:sum(float *)`.
 static PLACE: LazyLock<Regex> = LazyLock::new(|| {
     text::pattern(
-        r"(?:\bat |Device Frame: ?)(?:(?<function>.+?)\+)?0x[0-9a-f]+(?: in (?<file>.+?):(?<line>\d+))?",
+        r"(?:\bat |Device Frame: ?)(?:(?<caller>/.+?):(?<at>\d+):|(?:(?<function>.+?)\+)?0x[0-9a-f]+(?: in (?<file>.+?):(?<line>\d+))?)",
     )
 });
 static HAZARDS: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"\[(\d+) hazards?\]"));
@@ -182,8 +183,27 @@ fn place(line: &str, places: &Places) -> (Option<String>, Option<SourceLine>) {
         name.unwrap_or_default().to_owned()
     });
     let at = found.name("file").zip(found.name("line"));
+    let at = at.or(found.name("caller").zip(found.name("at")));
     let line = at.and_then(|(file, line)| {
         Some(places.line(file.as_str(), line.as_str().parse().ok()?, None))
     });
     (function, line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_old_release_names_the_callers_line_behind_an_intrinsic() {
+        let log = "========= Invalid __global__ read of size 4 bytes
+=========     at 0x70 in /usr/include/sm_32_intrinsics.hpp:134:__ldg(const float *)
+=========     Address 0x7f3c88801068 is out of bounds
+=========     Device Frame:/src/a.cu:20:sum(float *) [0x60]";
+        let group = &SanitizerLog::parse(log, &Places::default()).groups[0];
+        assert_eq!(
+            (group.kind, group.lines[0].to_string()),
+            (ErrorKind::OutOfBounds, "a.cu:20".to_owned())
+        );
+    }
 }

@@ -1,14 +1,17 @@
 //! What the languages that extend C++ share.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use cpp_demangle::{DemangleOptions, Symbol};
+use regex::Regex;
 
 use super::recipe::{BUILD_DIR, PRODUCT_FILE, Recipe};
 use crate::candidate::{Candidate, Options, safe_folder};
 use crate::config::Config;
 use crate::error::Result;
 use crate::exec::programs::{self, on_path};
+use crate::text;
 
 /// Where an earlier run's headers are laid out again, under their old absolute paths.
 pub const FROZEN_FOLDER: &str = "frozen";
@@ -58,8 +61,32 @@ pub fn operators_flags(config: &Config) -> impl Iterator<Item = String> {
 
 /// The C++ compiler that nvcc will call.
 pub fn host_compiler() -> Option<PathBuf> {
-    let named = std::env::var("NVCC_CCBIN").ok();
-    on_path(named.as_deref().unwrap_or("g++"))
+    let named = compiler_in(&nvcc_flags()).or_else(|| std::env::var("NVCC_CCBIN").ok());
+    let named = PathBuf::from(named.as_deref().unwrap_or("g++"));
+    let program = if named.is_dir() {
+        named.join("g++")
+    } else {
+        named
+    };
+    on_path(&program.to_string_lossy())
+}
+
+/// `NVCC_CCBIN`, unless nvcc's flags overrule it.
+pub fn host_compiler_by_variable() -> Option<String> {
+    let is_overruled = compiler_in(&nvcc_flags()).is_some();
+    std::env::var("NVCC_CCBIN").ok().filter(|_| !is_overruled)
+}
+
+/// Those that nvcc takes from the environment. conda names its own compiler there.
+pub fn nvcc_flags() -> String {
+    let flags = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"].map(std::env::var);
+    Vec::from_iter(flags.into_iter().flatten()).join(" ")
+}
+
+fn compiler_in(flags: &str) -> Option<String> {
+    static FLAG: LazyLock<Regex> =
+        LazyLock::new(|| text::pattern(r"(?:-ccbin|--compiler-bindir)[= ]+(\S+)"));
+    Some(FLAG.captures_iter(flags).last()?[1].to_owned())
 }
 
 pub fn host_installation() -> Vec<PathBuf> {

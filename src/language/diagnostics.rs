@@ -27,13 +27,16 @@ pub enum CompileCause {
     NoMain,
     /// The sandbox refused a file.
     Denied,
+    /// nvcc is older than its host compiler.
+    HostTooNew,
 }
 
 /// The words by which compilers state each. They get no locale, so these are English.
-const CAUSES: [(&str, CompileCause); 3] = [
+const CAUSES: [(&str, CompileCause); 4] = [
     ("Potential Performance Loss", CompileCause::SlowCode),
     ("undefined reference to `main'", CompileCause::NoMain),
     ("Permission denied", CompileCause::Denied),
+    ("unsupported GNU version!", CompileCause::HostTooNew),
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -104,6 +104,11 @@ pub trait Language: Send + Sync {
         self.equip(command, task)
     }
 
+    /// Fails if nothing that its tool builds can run on the attached card.
+    fn check_runs_here(&self, _task: &Task) -> Result<()> {
+        Ok(())
+    }
+
     /// The folders of its installation, whose files are not the user's own.
     fn installation(&self, _task: &Task) -> Vec<PathBuf> {
         Vec::new()

@@ -15,7 +15,7 @@ mod signature;
 mod table;
 
 pub use cpp::{FROZEN_FOLDER, demangle};
-pub use cuda::{Cuda, calling as cuda_calling, passes as nvcc_passes};
+pub use cuda::{Cuda, OLDEST as OLDEST_CUDA, calling as cuda_calling, passes as nvcc_passes};
 pub use diagnostics::{CompileCause, Diagnostic, KernelResources, Severity};
 pub use interface::Language;
 pub use recipe::{BUILD_DIR, PRODUCT_FILE, Product, Reads, Recipe};

@@ -82,6 +82,9 @@ impl Programs<'_> {
             code, build, args, ..
         } = *program;
         let (config, language) = (&self.launcher.config, self.languages.of_code(code));
+        if !matches!(code, Code::Lane(lane, _) if !lane.is_built_with(language.about().tool)) {
+            language.check_runs_here(task)?;
+        }
         let shown = |path: std::path::PathBuf| path.to_string_lossy().into_owned();
         let (mut words, mut env, mut root) = (Vec::new(), Vec::new(), None);
         match code {

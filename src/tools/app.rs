@@ -15,6 +15,7 @@ use crate::knowledge::{CurrentLibrary, Library};
 use crate::language::Languages;
 use crate::privacy;
 use crate::problem;
+use crate::profile::collect::Collector;
 use crate::run::Programs;
 use crate::task::Task;
 
@@ -67,6 +68,15 @@ impl App {
 
     pub fn card(&self) -> Option<Arc<Gpu>> {
         self.launcher.executor.card().ok()
+    }
+
+    pub fn collector<'a>(&'a self, task: &'a Task) -> Collector<'a> {
+        Collector {
+            programs: self.programs(),
+            builder: &self.builder,
+            judge: &self.judge,
+            task,
+        }
     }
 
     pub fn programs(&self) -> Programs<'_> {

@@ -1,6 +1,6 @@
 // Stands in for libcuda, to describe a card that is not there. It runs nothing.
 // Build with NAME, UUID (15 characters), CAPABILITY and SMS defined. FAKE_CARDS says how many there
-// are.
+// are, and FAKE_DRIVER which CUDA the driver is for.
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +21,8 @@ int cuDeviceGet(int* device, int ordinal) {
 }
 
 int cuDriverGetVersion(int* version) {
-  *version = 13000;
+  const char* stated = getenv("FAKE_DRIVER");
+  *version = stated ? atoi(stated) : 13000;
   return 0;
 }
 

@@ -3,6 +3,7 @@
 # beside it: raw.csv or source.csv for those pages, and otherwise log.txt. A report holds the
 # command that made it. If there is an unmarked.txt, that is logged unless the target makes a file `mark`.
 here=$(dirname "$0") command=$* reply=log.txt
+[ "$1" != --help ] || exec echo --kernel-name-exclude --strip-paths
 while [ $# -gt 0 ]; do
   case $1 in
     --csv | --force-overwrite) shift; continue ;;

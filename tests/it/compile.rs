@@ -151,7 +151,7 @@ pub fn assert_clean(project: &Project, requests: &[(String, Value)]) {
 }
 
 /// The names that `list_kernels` gives, less the HIP and Python lanes, which have tests of their own.
-fn cuda_lanes(project: &Project, filter: Value) -> Vec<String> {
+pub fn cuda_lanes(project: &Project, filter: Value) -> Vec<String> {
     let mut lanes = project.serve().json("list_kernels", filter)["lanes"].take();
     let is_cuda = |lane: &Value| lane["compile_cmd"].to_string().contains("{nvcc}");
     lanes.as_array_mut().unwrap().retain(is_cuda);

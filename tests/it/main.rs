@@ -41,6 +41,7 @@ mod slurm;
 mod spellings;
 mod support;
 mod terminal;
+mod toolkits;
 mod tune;
 mod upstream;
 mod validate;

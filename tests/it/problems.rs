@@ -380,6 +380,10 @@ fn the_runs_that_the_first_release_wrote_are_rebuilt_as_baselines() {
 #[ignore = "needs nvcc"]
 fn every_problem_and_the_judges_library_compile_cleanly() {
     need(&["nvcc"]);
+    compile_every_problem_and_the_judges_library(Project::new());
+}
+
+pub fn compile_every_problem_and_the_judges_library(project: Project) {
     let files = glob::glob("kernels/problems/*/*.cu")
         .unwrap()
         .flatten()
@@ -388,7 +392,7 @@ fn every_problem_and_the_judges_library_compile_cleanly() {
         .map(|file| (file.display().to_string(), json!({"path": file})))
         .collect();
     crate::compile::assert_clean(
-        &Project::new().flag("workspace", std::path::absolute(".").unwrap()),
+        &project.flag("workspace", std::path::absolute(".").unwrap()),
         &requests,
     );
 }

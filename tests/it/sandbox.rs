@@ -9,6 +9,10 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, need, run};
 
+/// Landlock's versions: those of Linux 5.13, 5.19, 6.2, 6.7, 6.10 and 6.12.
+const LEVELS: [&str; 6] = ["1", "2", "3", "4", "5", "6"];
+const LEVEL: &str = "WARPSMITH_LANDLOCK_ABI";
+
 /// What the probe was told had worked, and `changed_mode` if its `chmod` had an effect.
 fn abilities(project: Project) -> (Vec<String>, Value) {
     let outside = project.write("../outside", "secret");
@@ -26,7 +30,7 @@ fn abilities(project: Project) -> (Vec<String>, Value) {
     ]);
     let mut reply = client.json("run_kernel", json!({"name": "probe", "args": arguments}));
     let metrics = reply["metrics"].as_object().unwrap();
-    assert_eq!(metrics.len(), 12, "{reply}");
+    assert_eq!(metrics.len(), 21, "{reply}");
     let worked = metrics.iter().filter(|(_, worked)| **worked == true);
     let mut worked: Vec<_> = worked.map(|(name, _)| name.clone()).collect();
     if fs::metadata(&outside).unwrap().permissions().mode() & 0o777 != 0o600 {
@@ -44,21 +48,71 @@ fn with_probe() -> Project {
 #[ignore = "needs Landlock"]
 fn a_program_can_read_the_workspace_and_write_its_scratch_and_no_more() {
     need(&["sandbox"]);
-    let (worked, gaps) = abilities(with_probe());
-    assert_eq!(worked, ["chmod_outside", "read_workspace", "write_scratch"]);
-    assert_eq!(gaps, json!([]));
+    for level in LEVELS {
+        let (mut worked, gaps) = abilities(with_probe().with_env(LEVEL, level));
+        assert_eq!(
+            worked.pop_if(|last| last == "move_in_scratch").is_some(),
+            level != "1"
+        );
+        let own = [
+            "chmod_outside",
+            "read_workspace",
+            "write_scratch",
+            "signal_child",
+        ];
+        assert_eq!(
+            (worked, gaps),
+            (own.map(str::to_owned).into(), json!([])),
+            "level {level}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs PyTorch and Landlock"]
+fn triton_fills_its_cache_where_no_file_can_move_and_the_users_own_site_file_still_runs() {
+    need(&["python", "sandbox"]);
+    let project = Project::new().with_env(LEVEL, "1");
+    let own = project.write("../site/sitecustomize.py", "print('site=true')");
+    let project = project.with_env("PYTHONPATH", own.parent().unwrap().to_str().unwrap());
+    let source = "from triton.runtime.cache import get_cache_manager\n\
+        print('kept=' + open(get_cache_manager('ab').put('it', 'a.txt')).read())";
+    let reply = project
+        .serve()
+        .json("run_kernel", json!({"source": source}));
+    assert_eq!(
+        reply["metrics"],
+        json!({"site": true, "kept": "it"}),
+        "{reply}"
+    );
+}
+
+#[test]
+#[ignore = "needs Landlock"]
+fn other_machines_are_served_from_landlocks_first_version_on() {
+    need(&["sandbox"]);
+    // An address that no machine has, so that nothing listens.
+    for (level, refusal) in [("0", "files are not confined"), ("1", "cannot listen")] {
+        let output = Project::new()
+            .with_env(LEVEL, level)
+            .cli(&["serve", "--http", "192.0.2.1:0"]);
+        assert!(
+            String::from_utf8_lossy(&output.stderr).contains(refusal),
+            "{output:?}"
+        );
+    }
 }
 
 #[test]
 fn without_the_sandbox_the_same_probe_gets_through_and_the_reply_says_so() {
     let project = with_probe();
     project.write("../home/config.toml", "no_sandbox = true");
-    let report = run(project.command().arg("doctor"));
+    let report = run(project.command().args(["doctor", "--no-run"]));
     assert!(report.contains("missing sandbox    the operator has turned the sandbox off"));
     let (worked, gaps) = abilities(project);
     assert_eq!(
         (worked.len(), gaps),
-        (12, json!(["the operator has turned the sandbox off"]))
+        (21, json!(["the operator has turned the sandbox off"]))
     );
 }
 
@@ -216,9 +270,9 @@ int main(int argc, char** argv) {
     const OWN: &str = "scratch writable abstract thread";
     const BY_PATH: &str = "outside_path outside_dots outside_symlink";
 
-    fn outcome(project: &Project, words: Value, sandbox: Value) -> Value {
+    fn outcome(project: &Project, words: Value, sandbox: Value, level: &str) -> Value {
         let command = json!({
-            "label": "", "words": words, "env": {}, "timeout": {"secs": 60, "nanos": 0},
+            "label": "", "words": words, "env": {LEVEL: level}, "timeout": {"secs": 60, "nanos": 0},
             "sandbox": sandbox, "output_bytes": 4096, "only_if_idle": false,
         });
         project.write("job/command.json", command.to_string());
@@ -234,7 +288,11 @@ int main(int argc, char** argv) {
     }
 
     /// What the probe reaches, with these fields in its policy, or with no sandbox for null.
-    fn reached(mut policy: Value) -> String {
+    fn reached(policy: Value) -> String {
+        reached_at("6", policy)
+    }
+
+    fn reached_at(level: &str, mut policy: Value) -> String {
         let project = Project::new();
         let (probe, folder, outside) = ["probe", "folder", "outside"]
             .map(|p| project.path(p))
@@ -254,7 +312,7 @@ int main(int argc, char** argv) {
             (policy["write"], policy["gpu"]) = (json!([folder]), json!(true));
         }
         let words = json!([probe, folder, outside, format!("@{name}")]);
-        let outcome = outcome(&project, words, policy);
+        let outcome = outcome(&project, words, policy, level);
         assert_eq!(outcome["end"], json!({"Exited": 0}), "{outcome}");
         outcome["stdout"].as_str().unwrap().trim().to_owned()
     }
@@ -263,12 +321,14 @@ int main(int argc, char** argv) {
     #[ignore = "needs Landlock"]
     fn a_profiled_job_connects_to_its_own_sockets_and_no_others() {
         need(&["sandbox"]);
-        assert_eq!(
-            reached(json!({"profiler": true})),
-            OWN,
-            "the broker needs pidfd_getfd and ptrace_scope < 2"
-        );
-        assert_eq!(reached(json!({})), "");
+        for level in LEVELS {
+            assert_eq!(
+                reached_at(level, json!({"profiler": true})),
+                OWN,
+                "level {level}; the broker needs pidfd_getfd and ptrace_scope < 2"
+            );
+            assert_eq!(reached_at(level, json!({})), "");
+        }
         let (free, all) = (
             reached(Value::Null),
             format!("{OWN} {BY_PATH} outside_link outside_abstract"),
@@ -289,7 +349,7 @@ int main(int argc, char** argv) {
             );
             seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
             let project = Project::with_lanes(&[("app", "", json!({}))]);
-            let doctor = project.cli(&["doctor"]).stdout;
+            let doctor = project.cli(&["doctor", "--no-run"]).stdout;
             project.write("bin/compute-sanitizer", "#!/bin/sh\necho ran\n");
             run(Command::new("chmod")
                 .arg("+x")
@@ -313,6 +373,25 @@ int main(int argc, char** argv) {
     }
 
     #[test]
+    #[ignore = "needs Landlock, and a user who may mount"]
+    fn only_ncu_keeps_the_right_to_administer_and_cannot_use_it_on_the_system() {
+        need(&["sandbox"]);
+        // Bit 21 is CAP_SYS_ADMIN.
+        let script = "echo $((0x$(sed -n 's/^CapEff:\\t//p' /proc/$$/status) >> 21 & 1)); unshare --uts true || echo refused";
+        assert_eq!(run(Command::new("sh").args(["-c", script])), "1\n");
+        for (administers, said) in [(true, "1\nrefused\n"), (false, "0\nrefused\n")] {
+            let policy = json!({"gpu": true, "profiler": true, "administers": administers});
+            let outcome = outcome(
+                &Project::new(),
+                json!(["/bin/sh", "-c", script]),
+                policy,
+                "6",
+            );
+            assert_eq!(outcome["stdout"], said, "{outcome}");
+        }
+    }
+
+    #[test]
     fn the_broker_ends_the_way_the_program_does() {
         for (script, end) in [
             ("(exit 9 &); /bin/sleep 600 & exit 7", json!({"Exited": 7})),
@@ -320,7 +399,12 @@ int main(int argc, char** argv) {
             ("kill -PIPE $$", json!({"Signalled": 13})),
         ] {
             let policy = json!({"read": [], "write": [], "gpu": true, "profiler": true});
-            let outcome = outcome(&Project::new(), json!(["/bin/sh", "-c", script]), policy);
+            let outcome = outcome(
+                &Project::new(),
+                json!(["/bin/sh", "-c", script]),
+                policy,
+                "6",
+            );
             assert_eq!(outcome["end"], end, "{outcome}");
         }
     }

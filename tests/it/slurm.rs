@@ -56,7 +56,7 @@ fn a_lane_runs_in_an_allocation_as_the_config_asks_and_its_failure_is_its_own() 
         .replace("gres:", "")
         .replace("gres/", "");
     assert_eq!(asked, "urgent lab 7:00 gpu:2");
-    let doctor = project.cli_json(&["doctor"]).to_string();
+    let doctor = project.cli_json(&["doctor", "--no-run"]).to_string();
     assert!(
         doctor.contains("A100-SXM4-80GB (sm_80), through Slurm"),
         "{doctor}"

@@ -1,5 +1,6 @@
 """Answers the runner: each request of src/judge/protocol/request.rs is a method here."""
 
+import contextlib
 import ctypes
 import json
 import os
@@ -58,6 +59,12 @@ class Loader:
 
     def select(self, card: str) -> Json:
         os.environ["CUDA_VISIBLE_DEVICES"] = card
+        return {}
+
+    def wake(self) -> Json:
+        # The judge's library will report any failure.
+        with contextlib.suppress(OSError):
+            ctypes.CDLL("libcuda.so.1").cuInit(0)
         return {}
 
     def describe(self, spec: Json, shapes: list[dict[str, int]], device: str) -> Json:

@@ -8,12 +8,14 @@ use crate::error::{Error, Result};
 const SERVERS: &str = "mcp_servers";
 /// What the server reads and Codex withholds, unless `env_vars` names it. Without the XDG folders,
 /// the server would not share the history and corpora of the command line.
-const PASSED_ON: [&str; 19] = [
+const PASSED_ON: [&str; 21] = [
     "CUDA_HOME",
     "CUDA_PATH",
     "CUDA_VISIBLE_DEVICES",
     "CUDA_DEVICE_ORDER",
     "NVCC_CCBIN",
+    "NVCC_PREPEND_FLAGS",
+    "NVCC_APPEND_FLAGS",
     "LD_LIBRARY_PATH",
     "CONDA_PREFIX",
     "VIRTUAL_ENV",

@@ -1,4 +1,5 @@
-use std::collections::BTreeMap;
+//! Puts the parts of the sandbox in place, in order, and makes Landlock's rules.
+
 use std::error::Error as StdError;
 use std::os::fd::{AsFd, IntoRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
@@ -7,19 +8,16 @@ use landlock::{
     ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope, path_beneath_rules,
 };
 use rustix::fs::{Mode, OFlags};
-use rustix::thread::CapabilitySet;
-use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
-    SeccompRule,
-};
 
-use super::broker::{self, profiler_gap};
-use super::support::{confines_files, has_seccomp};
-use super::{Policy, splits};
+use super::broker::{self, Duties, profiler_gap};
+use super::support::{
+    confines_files, guards_truncation, has_scopes, has_seccomp, landlock_version,
+};
+use super::{Policy, capabilities, filters, splits};
 use crate::error::{Error, Result};
 
 /// The newest Landlock whose rights are all accounted for here.
-const LANDLOCK: ABI = ABI::V6;
+const NEWEST: i64 = 6;
 
 /// Of /etc, only what the loader needs: the rest can be pulled into an error message by `#include`.
 const SYSTEM: [&str; 12] = [
@@ -47,41 +45,72 @@ const GPU_DEVICES: [&str; 5] = [
 /// CUDA names its threads here, and fails to start if it cannot.
 const OWN_THREADS: &str = "/proc/self/task";
 
-const CHANGE_MODE: &[i64] = &[
-    #[cfg(target_arch = "x86_64")]
-    libc::SYS_chmod,
-    libc::SYS_fchmod,
-    libc::SYS_fchmodat,
-    // fchmodat2, which has this number everywhere.
-    452,
-    // An access control list is an extended attribute.
-    libc::SYS_setxattr,
-    libc::SYS_lsetxattr,
-    libc::SYS_fsetxattr,
-    // setxattrat, which has this number everywhere.
-    463,
-];
+pub(super) type Fallible = std::result::Result<(), Box<dyn StdError>>;
 
-type Fallible = std::result::Result<(), Box<dyn StdError>>;
+/// What this kernel cannot enforce.
+pub fn gaps() -> Vec<&'static str> {
+    let gaps = [
+        (
+            !confines_files(),
+            "files are not confined (that needs Landlock, in Linux 5.13)",
+        ),
+        (
+            !has_scopes() && !broker::works(),
+            "other processes can be signalled (stopping that needs Landlock, and before Linux 6.12 seccomp's notifications)",
+        ),
+        (
+            !has_seccomp(),
+            "the network is not blocked, and before Linux 6.2 files can be truncated (stopping that needs seccomp)",
+        ),
+    ];
+    gaps.into_iter()
+        .filter_map(|(open, gap)| open.then_some(gap))
+        .collect()
+}
 
 /// Confines this process, and all that it starts, for good. Whatever the kernel offers must work:
 /// only what `gaps` reports is left out.
 ///
-/// For a profiler this returns in a child of the caller, which must have one thread. The caller
-/// stays behind as the broker, and keeps open the files that it had open.
+/// Where a broker is needed, this returns in a child of the caller, which must have one thread. The
+/// caller stays behind as the broker, and keeps open the files that it had open.
 pub fn enter(policy: &Policy, scratch: &Path) -> Result<()> {
-    let brokered = policy.profiler && profiler_gap().is_none();
+    confine(policy, scratch)
+        .map_err(|error| Error::machine(format!("cannot enter the sandbox: {error}")))
+}
+
+fn confine(policy: &Policy, scratch: &Path) -> Fallible {
+    let duties = Duties {
+        connections: policy.profiler && profiler_gap().is_none(),
+        signals: !has_scopes() && broker::works(),
+    };
     let (mut folders, files): (Vec<_>, Vec<_>) =
         policy.write.iter().cloned().partition(|path| path.is_dir());
     folders.push(scratch.to_owned());
-    let entered = restrict_files(policy, &folders, &files)
-        .and_then(|()| restrict_calls(policy, brokered))
-        .and_then(|()| drop_capabilities(policy))
-        .and_then(|()| match brokered {
-            true => Ok(broker::start(&folders)?),
-            false => Ok(()),
-        });
-    entered.map_err(|error| Error::machine(format!("cannot enter the sandbox: {error}")))
+    if duties.connections && has_scopes() {
+        scope_abstract_sockets()?;
+    }
+    if duties.connections || duties.signals {
+        broker::start(duties, &folders)?;
+    }
+    if confines_files() {
+        restrict_files(policy, &folders, &files)?;
+    }
+    if has_seccomp() {
+        restrict_calls(policy, duties)?;
+    }
+    Ok(capabilities::drop_others(policy)?)
+}
+
+/// For the broker, which connects in the command's place.
+fn scope_abstract_sockets() -> Fallible {
+    // Any layer that does not grant this right refuses every move between folders.
+    Ruleset::default()
+        .handle_access(AccessFs::Refer)?
+        .scope(Scope::AbstractUnixSocket)?
+        .create()?
+        .add_rules(path_beneath_rules(["/"], AccessFs::Refer))?
+        .restrict_self()?;
+    Ok(())
 }
 
 fn restrict_files(policy: &Policy, folders: &[PathBuf], files: &[PathBuf]) -> Fallible {
@@ -90,9 +119,7 @@ fn restrict_files(policy: &Policy, folders: &[PathBuf], files: &[PathBuf]) -> Fa
         .map(PathBuf::from)
         .chain(policy.readable())
         .collect();
-    // Without Landlock the walk would buy nothing.
-    let grants = confines_files().then(|| policy.screen.grants(&read));
-    let grants = grants.unwrap_or_default();
+    let grants = policy.screen.grants(&read);
     read = grants.whole;
     let mut devices = DEVICES.map(PathBuf::from).to_vec();
     if policy.gpu {
@@ -119,16 +146,19 @@ fn restrict_files(policy: &Policy, folders: &[PathBuf], files: &[PathBuf]) -> Fa
         }
     }
 
-    let all = AccessFs::from_all(LANDLOCK);
+    let abi = ABI::from(landlock_version().min(NEWEST) as i32);
+    let all = AccessFs::from_all(abi);
     let use_file =
         AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev;
-    // Paths that do not exist are skipped, and so are rights that this kernel does not know.
-    let rules = Ruleset::default()
-        .handle_access(all)?
-        .scope(Scope::from_all(LANDLOCK))?
+    let mut handled = Ruleset::default().handle_access(all)?;
+    if has_scopes() {
+        handled = handled.scope(Scope::from_all(abi))?;
+    }
+    // Paths that do not exist are skipped.
+    let rules = handled
         .create()?
-        .add_rules(path_beneath_rules(read, AccessFs::from_read(LANDLOCK)))?
-        .add_rules(path_beneath_rules(devices, use_file))?
+        .add_rules(path_beneath_rules(read, AccessFs::from_read(abi)))?
+        .add_rules(path_beneath_rules(devices, use_file & all))?
         .add_rules(path_beneath_rules(files, AccessFs::WriteFile))?
         .add_rules(path_beneath_rules(
             folders,
@@ -141,70 +171,20 @@ fn restrict_files(policy: &Policy, folders: &[PathBuf], files: &[PathBuf]) -> Fa
     Ok(())
 }
 
-/// What Landlock does not cover. CUDA opens Unix sockets of its own, so those may be made, but
-/// none that can reach another process: no connecting, and no datagrams, which need no connection.
-/// A profiler's connections are left to the broker.
-fn restrict_calls(policy: &Policy, brokered: bool) -> Fallible {
-    if !has_seccomp() {
-        return Ok(());
-    }
-    let rule = |argument, test, value: i32| {
-        SeccompRule::new(vec![SeccompCondition::new(
-            argument,
-            SeccompCmpArgLen::Dword,
-            test,
-            value as u64,
-        )?])
-    };
-    // The mask takes in SOCK_RAW, which for Unix sockets means the same.
-    let datagram = rule(1, SeccompCmpOp::MaskedEq(0b1110), libc::SOCK_DGRAM)?;
-    let mut refused = BTreeMap::from([
-        (
-            libc::SYS_socket,
-            vec![rule(0, SeccompCmpOp::Ne, libc::AF_UNIX)?, datagram.clone()],
-        ),
-        (libc::SYS_socketpair, vec![datagram]),
-        // A ring can open sockets without those calls.
-        (libc::SYS_io_uring_setup, Vec::new()),
-    ]);
-    let may_connect = brokered || (policy.profiler && policy.any_socket);
-    if !may_connect {
-        refused.insert(libc::SYS_connect, Vec::new());
-    }
-    skip_calls(refused, libc::EACCES)?;
+fn restrict_calls(policy: &Policy, duties: Duties) -> Fallible {
+    filters::block_network(duties.connections || (policy.profiler && policy.any_socket))?;
     // A linker must mark its output executable, but it runs none of the caller's code.
     if policy.gpu || policy.runs_code {
-        // These report success, because Python and JIT caches give up if their own files refuse.
-        let ignored = CHANGE_MODE.iter().map(|&call| (call, Vec::new()));
-        skip_calls(ignored.collect(), 0)?;
+        filters::freeze_modes()?;
+    }
+    if confines_files() && !guards_truncation() {
+        filters::block_truncation()?;
+    }
+    if duties.signals {
+        filters::block_indirect_signals()?;
+    }
+    if policy.administers {
+        filters::block_administration()?;
     }
     Ok(())
-}
-
-/// The calls do nothing and end with `errno`, where 0 is success.
-fn skip_calls(calls: BTreeMap<i64, Vec<SeccompRule>>, errno: i32) -> Fallible {
-    let filter = SeccompFilter::new(
-        calls,
-        SeccompAction::Allow,
-        SeccompAction::Errno(errno as u32),
-        std::env::consts::ARCH.try_into()?,
-    )?;
-    Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
-}
-
-/// Root keeps only the right to open files that another user owns, which Landlock still bounds,
-/// and for a profiler the right to the counters.
-fn drop_capabilities(policy: &Policy) -> Fallible {
-    let mut kept = CapabilitySet::DAC_OVERRIDE;
-    kept.set(CapabilitySet::PERFMON, policy.profiler);
-    rustix::thread::set_no_new_privs(true)?;
-    let mut sets = rustix::thread::capabilities(None)?;
-    for set in [
-        &mut sets.effective,
-        &mut sets.permitted,
-        &mut sets.inheritable,
-    ] {
-        *set &= kept;
-    }
-    Ok(rustix::thread::set_capabilities(None, sets)?)
 }

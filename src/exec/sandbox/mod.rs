@@ -6,6 +6,10 @@
 #[cfg(target_os = "linux")]
 mod broker;
 #[cfg(target_os = "linux")]
+mod capabilities;
+#[cfg(target_os = "linux")]
+mod filters;
+#[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
 mod splits;
@@ -21,9 +25,14 @@ use crate::screen::Screen;
 #[cfg(target_os = "linux")]
 pub use broker::profiler_gap;
 #[cfg(target_os = "linux")]
-pub use linux::enter;
+pub use capabilities::counters_need_admin;
 #[cfg(target_os = "linux")]
-pub use support::{confines_files, gaps};
+pub use linux::{enter, gaps};
+#[cfg(target_os = "linux")]
+pub use support::{confines_files, refuses_moves};
+
+/// The operator's way to use no more of Landlock than an older kernel has.
+pub const ABI_VARIABLE: &str = "WARPSMITH_LANDLOCK_ABI";
 
 /// Beyond these, a command may read the system's programs and libraries, and use its scratch folder.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -45,6 +54,8 @@ pub struct Policy {
     pub profiler: bool,
     /// Where no broker can tell a profiler's own sockets from others, it may connect to any.
     pub any_socket: bool,
+    /// It keeps `CAP_SYS_ADMIN`, for the counters.
+    pub administers: bool,
 }
 
 impl Policy {
@@ -78,3 +89,6 @@ pub fn profiler_gap() -> Option<&'static str> {
 pub fn confines_files() -> bool {
     false
 }
+
+#[cfg(not(target_os = "linux"))]
+pub use {confines_files as counters_need_admin, confines_files as refuses_moves};

@@ -1,46 +1,38 @@
 //! What this kernel can enforce.
 
-/// What this kernel cannot enforce.
-pub fn gaps() -> Vec<&'static str> {
-    let version = landlock_version();
-    let gaps = [
-        (
-            version < 1,
-            "files are not confined (that needs Landlock, in Linux 5.13)",
-        ),
-        (
-            (1..3).contains(&version),
-            "files can be truncated (stopping that needs Linux 6.2)",
-        ),
-        (
-            version < 6,
-            "other processes can be signalled (stopping that needs Landlock in Linux 6.12)",
-        ),
-        (
-            !has_seccomp(),
-            "the network is not blocked (that needs seccomp)",
-        ),
-    ];
-    gaps.into_iter()
-        .filter_map(|(open, gap)| open.then_some(gap))
-        .collect()
-}
+use super::ABI_VARIABLE;
 
 pub fn confines_files() -> bool {
     landlock_version() >= 1
 }
 
+/// Landlock's first version refuses every rename and link from one folder to another.
+pub fn refuses_moves() -> bool {
+    landlock_version() == 1
+}
+
+pub(super) fn guards_truncation() -> bool {
+    landlock_version() >= 3
+}
+
+/// Whether Landlock keeps signals and abstract sockets within a domain.
+pub(super) fn has_scopes() -> bool {
+    landlock_version() >= 6
+}
+
 pub(super) fn landlock_version() -> i64 {
     const ASK_FOR_VERSION: u32 = 1;
     // SAFETY: with this flag the call takes no memory and only returns a number.
-    unsafe {
+    let offered = unsafe {
         libc::syscall(
             libc::SYS_landlock_create_ruleset,
             0usize,
             0usize,
             ASK_FOR_VERSION,
         )
-    }
+    };
+    let most = std::env::var(ABI_VARIABLE).ok();
+    offered.min(most.and_then(|own| own.parse().ok()).unwrap_or(offered))
 }
 
 pub(super) fn has_seccomp() -> bool {

@@ -10,7 +10,7 @@ mod values;
 
 pub use connection::Connection;
 pub use library::Library;
-pub use native::WAKES_DRIVER;
+pub use native::{SEES_ONE_CARD, WAKES_DRIVER};
 pub use values::{
     CallResult, Comparison, Distribution, Launch, Manner, Patch, Stream, Summary, Tolerance,
 };

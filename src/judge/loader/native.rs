@@ -20,6 +20,7 @@ enum Request {
     Select {
         card: String,
     },
+    Wake {},
     Serve {
         library: PathBuf,
         preload: Vec<PathBuf>,
@@ -30,6 +31,9 @@ enum Request {
 /// That makes no context, and so needs no lease.
 pub const WAKES_DRIVER: &str = "WARPSMITH_WAKES_DRIVER";
 
+/// Set where no card will have to be selected, which a driver that has started no longer allows.
+pub const SEES_ONE_CARD: &str = "WARPSMITH_SEES_ONE_CARD";
+
 type Serve = unsafe extern "C" fn(i32, extern "C" fn(*const c_char) -> *const c_char);
 
 pub fn main() -> io::Result<()> {
@@ -38,7 +42,10 @@ pub fn main() -> io::Result<()> {
     let nothing = std::fs::File::open("/dev/null")?;
     // SAFETY: both descriptors are open, and nothing here reads standard input again.
     unsafe { libc::dup2(nothing.as_raw_fd(), libc::STDIN_FILENO) };
-    if std::env::var_os(WAKES_DRIVER).is_some() {
+    if [WAKES_DRIVER, SEES_ONE_CARD]
+        .iter()
+        .all(|own| std::env::var_os(own).is_some())
+    {
         // The judge's library will report any failure.
         let _ = hardware::read_cards();
     }
@@ -46,6 +53,7 @@ pub fn main() -> io::Result<()> {
         match serde_json::from_str(&line?)? {
             // SAFETY: there is no other thread yet.
             Request::Select { card } => unsafe { std::env::set_var("CUDA_VISIBLE_DEVICES", card) },
+            Request::Wake {} => drop(hardware::read_cards()),
             Request::Serve { library, preload } => match open(&library) {
                 Ok(serve) => {
                     // This overlaps the making of the context. The real load will report any failure.

@@ -20,6 +20,8 @@ pub enum LoaderRequest<'a> {
     Select {
         card: &'a str,
     },
+    /// Start the driver, which makes no context and so needs no lease.
+    Wake {},
     Describe {
         spec: &'a Script,
         shapes: &'a [Sizes],

@@ -12,7 +12,7 @@ use std::time::Duration;
 use self::checklist::Checklist;
 use self::trials::Trials;
 use super::compiled;
-use super::loader::{Connection, Launch, Library};
+use super::loader::{Connection, Launch, Library, SEES_ONE_CARD};
 use super::protocol::{
     Answered, Channel, Ending, Event, Fault, Loaded, LoaderRequest, Order, Part, Phase, Plan,
     Purpose, Reporter, Role, STARTED, Script, Step, Study,
@@ -203,6 +203,10 @@ impl Runner<'_> {
                 loader.tell(&LoaderRequest::Prebuild { spec })?;
                 self.reporter.send(&Event::Prebuilding(None));
             }
+        }
+        // Those who wait for the card need not wait for this too.
+        if std::env::var_os(SEES_ONE_CARD).is_some() {
+            loader.tell(&LoaderRequest::Wake {})?;
         }
         self.take_card()?;
         let preload = [&plan.reference, &plan.baseline].map(Part::path).into();

@@ -19,7 +19,7 @@ use crate::exec::{End, Launcher, Observer, Outcome};
 use crate::hardware::Gpu;
 use crate::judge::compiled::Kept;
 use crate::judge::protocol::{ALGORITHMS, Event, Order, Part, Plan, Purpose, Role, Script};
-use crate::language::{Language, Languages, Product, Signature, extension};
+use crate::language::{Language, Languages, OLDEST_CUDA, Product, Signature, extension};
 use crate::problem::{Baseline, Origin, Workload};
 use crate::task::{self, Task};
 use crate::{embedded, files, text};
@@ -89,6 +89,7 @@ impl Attempt<'_> {
                     .inspect_err(|_| gpu_side.cancel())
                     .map(drop)
             });
+            let gpu = gpu.and_then(|gpu| cuda.check_runs_here(task).map(|()| gpu));
             let gpu = gpu.map_err(|error| error.context("it compiles, but cannot be judged"))?;
             let setting = format!("{versions} {}", gpu.arch);
             self.on_gpu(&gpu, &setting, &mut evaluation, &gpu_side)
@@ -180,7 +181,8 @@ impl Attempt<'_> {
                     .blame_other(request, role, &why)
                     .map(|()| Used::default()),
                 None => Err(Error::unavailable(format!(
-                    "this toolkit cannot build the judge's library: {why}"
+                    "this toolkit cannot build the judge's library, which needs CUDA {}.{} or later: {why}",
+                    OLDEST_CUDA.0, OLDEST_CUDA.1
                 ))),
             };
         }

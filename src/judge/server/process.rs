@@ -14,6 +14,7 @@ use crate::error::{IoContext, Result};
 use crate::exec::sandbox::Policy;
 use crate::exec::worker::{self, Assignment, Worker};
 use crate::exec::{Command, Launcher, Observer, Outcome, Standby, programs};
+use crate::judge::loader::SEES_ONE_CARD;
 use crate::judge::protocol::{ALGORITHMS, Channel, Event, Order, Role, STARTED, Script};
 use crate::language::{Language, extension};
 use crate::screen::real_path;
@@ -95,6 +96,9 @@ impl Process {
         let mut command = launcher.command(String::new(), words, policy);
         language.equip_to_run(&mut command, task)?;
         command.set("WARPSMITH_ALGORITHM_CACHE", folder.join(ALGORITHMS));
+        if command.lease.as_ref().is_some_and(|claim| !claim.selects) {
+            command.set(SEES_ONE_CARD, "1");
+        }
         command.queue.take_if(|_| !needs.may_queue);
         command.standby = Some(Standby {
             companion: vec!["judge".to_owned(), shown(&folder)],

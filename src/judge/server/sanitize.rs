@@ -11,7 +11,6 @@ use super::shapes::{self, Affordable};
 use super::standby::{Processes, Reserved};
 use crate::build::Build;
 use crate::candidate::Candidate;
-use crate::config::Config;
 use crate::error::{Kind, Result};
 use crate::exec::{Launcher, Observer};
 use crate::instruments::{
@@ -62,7 +61,7 @@ const ASYNCHRONOUS_BARRIERS: [&str; 10] = [
 ];
 
 /// The kernels that draw the inputs are large, and slow to instrument. This is their namespace, mangled.
-const WITHOUT_THE_JUDGE: [&str; 2] = ["--kernel-name-exclude", "kns=9warpsmith5judge"];
+const THE_JUDGES_OWN: &str = "9warpsmith5judge";
 
 const ONLY_CUDA: &str = "only CUDA, in a file or an extension, goes through it unasked; profile_kernel runs it on Triton";
 
@@ -122,7 +121,7 @@ impl<'a> Ahead<'a> {
     ) -> Self {
         let found = Instrument::Sanitizer.find_to_watch(launcher, &languages.cuda, task);
         let start = |(_, check, _)| {
-            let run = prepared(found.as_ref().ok()?, check, true, &launcher.config).ok()?;
+            let run = prepared(found.as_ref().ok()?, check, true, launcher, task).ok()?;
             let reserved = processes.reserve(&*languages.cuda, &run.observer, task);
             Some((check, (run, reserved.ok()?)))
         };
@@ -316,11 +315,17 @@ impl Sanitizing<'_, '_> {
         let started = lock(&self.ahead.0).remove(&check);
         let (mut run, _reserved) = match started {
             Some((run, reserved)) if shares_card => (run, Some(reserved)),
-            _ => (prepared(sanitizer, check, shares_card, config)?, None),
+            _ => (
+                prepared(sanitizer, check, shares_card, self.launcher, self.task)?,
+                None,
+            ),
         };
         let plain = match self.is_interpreted() {
             true => {
-                run.observer.words.extend(only(&self.kernels()));
+                // This leaves PyTorch's own kernels unwatched.
+                plain_names(&self.kernels())
+                    .iter()
+                    .for_each(|name| run.include(name));
                 workloads.to_vec()
             }
             false => workloads.iter().map(drawn_by_the_judge).collect(),
@@ -381,16 +386,17 @@ fn prepared(
     sanitizer: &Installed,
     check: Check,
     shares_card: bool,
-    config: &Config,
+    launcher: &Launcher,
+    task: &Task,
 ) -> Result<Sanitizer> {
-    let mut run = Sanitizer::new(sanitizer, check, config)?;
-    (run.observer.words).extend(WITHOUT_THE_JUDGE.map(str::to_owned));
+    let mut run = Sanitizer::new(sanitizer, check, launcher, task)?;
+    run.exclude(THE_JUDGES_OWN);
     run.observer.shares_card = shares_card;
     Ok(run)
 }
 
-/// The options that leave PyTorch's own kernels unwatched.
-fn only(kernels: &[&KernelResources]) -> impl Iterator<Item = String> + use<> {
+/// Each is a part of the kernel's mangled name.
+fn plain_names(kernels: &[&KernelResources]) -> BTreeSet<String> {
     let part = |kernel: &&KernelResources| {
         let plain = kernel.name.split('<').next().unwrap_or_default();
         let last = plain
@@ -399,8 +405,7 @@ fn only(kernels: &[&KernelResources]) -> impl Iterator<Item = String> + use<> {
             .filter(|own| text::is_identifier(own));
         last.unwrap_or(&kernel.symbol).to_owned()
     };
-    let parts = BTreeSet::from_iter(kernels.iter().map(part));
-    (parts.into_iter()).flat_map(|part| ["--kernel-name".to_owned(), format!("kns={part}")])
+    kernels.iter().map(part).collect()
 }
 
 /// Has the judge draw the inputs that are only random numbers, so that Python need not start.

@@ -137,12 +137,7 @@ impl Processes {
             reads_workspace: true,
             may_queue: false,
         };
-        // A driver that has started no longer lets a card be selected.
-        let wake = |command: &mut Command| {
-            if command.lease.as_ref().is_some_and(|claim| !claim.selects) {
-                command.set(WAKES_DRIVER, "1");
-            }
-        };
+        let wake = |command: &mut Command| command.set(WAKES_DRIVER, "1");
         let process = Process::start_with(needs, wake, &self.launcher, &self.builder, task)?;
         let words = observer.words.clone();
         lock(&self.reserved).insert(words.clone(), process);

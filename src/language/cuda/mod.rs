@@ -5,9 +5,12 @@ pub mod passes;
 mod ptxas;
 mod target;
 mod toolkit;
+mod versions;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+
+pub use self::versions::OLDEST;
 
 use self::toolkit::Toolkit;
 use super::diagnostics::{CompileCause, Diagnostic, KernelResources};
@@ -18,6 +21,7 @@ use super::{cpp, depfile, includes};
 use crate::candidate::{Candidate, Options};
 use crate::error::{Error, Result};
 use crate::exec::{Command, Launcher};
+use crate::hardware::Gpu;
 use crate::registry::Lane;
 use crate::task::{Task, remember};
 use crate::{hardware, text};
@@ -66,6 +70,12 @@ impl Cuda {
         remember(&self.toolkit, || Toolkit::find(&self.launcher, task))
     }
 
+    /// Fails if the toolkit does not suit the attached card, or its driver.
+    pub fn check_card(&self, card: &Gpu, task: &Task) -> Result<()> {
+        let toolkit = self.toolkit(task)?;
+        versions::check_target(toolkit, card).and(versions::check_driver(toolkit, card))
+    }
+
     /// The library that times kernels, unless it is missing or the operator has turned it off.
     pub fn cupti(&self, task: &Task) -> Result<Option<PathBuf>> {
         let found = self.toolkit(task)?.library("cupti");
@@ -98,9 +108,7 @@ impl Cuda {
             .driver_folder
             .iter()
             .map(|at| (at.clone(), hardware::DRIVER));
-        let stubs = toolkit
-            .library_folders
-            .iter()
+        let stubs = (toolkit.library_folders.iter().chain(&toolkit.link_folders))
             .map(|at| (at.join("stubs"), "libcuda.so"));
         let (folder, name) = real
             .chain(stubs)
@@ -224,11 +232,15 @@ impl Language for Cuda {
     /// A lane that a script builds may need no toolkit, so none is asked for.
     fn equip(&self, command: &mut Command, task: &Task) -> Result<()> {
         command.allow_reading(self.installation(task));
-        if let Some(toolkit) = self.toolkit.get().filter(|_| command.uses_gpu()) {
-            command.search_first("LD_LIBRARY_PATH", toolkit.library_folders.clone());
-            command.allow_reading(toolkit.library_folders.clone());
+        if let Some(toolkit) = self.toolkit.get() {
+            toolkit.equip(command);
         }
         Ok(())
+    }
+
+    fn check_runs_here(&self, task: &Task) -> Result<()> {
+        let (card, toolkit) = (self.launcher.executor.card(), self.toolkit(task)?);
+        card.map_or(Ok(()), |card| versions::check_driver(toolkit, &card))
     }
 
     fn installation(&self, task: &Task) -> Vec<PathBuf> {

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::toolkit::Toolkit;
+use super::versions;
 use crate::error::{Error, Result};
 use crate::hardware::{self, Gpu};
 use crate::text;
@@ -26,6 +27,7 @@ static TARGET: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"(sm|compute)_(
 /// attached card's.
 pub fn choose(arch: Option<&str>, card: Option<&Gpu>, toolkit: &Toolkit) -> Result<String> {
     let Some(arch) = arch else {
+        card.map_or(Ok(()), |gpu| versions::check_target(toolkit, gpu))?;
         return Ok(card.map_or(WITHOUT_A_CARD, |gpu| &gpu.arch).to_owned());
     };
     let squashed = text::squash(

@@ -1,12 +1,12 @@
-//! Finds nvcc, and makes up for what its pip wheels leave out.
+//! Finds nvcc, and makes up for the ways in which installations differ.
 
 use std::path::{Path, PathBuf};
 
 use crate::config::Config;
-use crate::error::{Error, Result};
-use crate::exec::programs::{ENVIRONMENTS, matching, on_path, path_folders, stamp};
+use crate::error::{Error, IoContext, Result};
+use crate::exec::programs::{ENVIRONMENTS, matching, on_path, own_prefix, path_folders, stamp};
 use crate::exec::{Command, Launcher};
-use crate::language::cpp::host_compiler;
+use crate::language::cpp::{self, host_compiler};
 use crate::task::Task;
 use crate::text;
 
@@ -36,6 +36,8 @@ pub struct Toolkit {
     pub root: PathBuf,
     /// The toolkit's own libraries, which neither the linker nor the loader may know of.
     pub library_folders: Vec<PathBuf>,
+    /// Where else nvcc links from: its stubs, and for Debian's toolkit the system's own folder.
+    pub link_folders: Vec<PathBuf>,
 }
 
 impl Toolkit {
@@ -69,9 +71,16 @@ impl Toolkit {
             launcher,
             task,
         )?;
-        let here = steps
-            .lines()
-            .find_map(|line| line.strip_prefix("#$ _HERE_="));
+        let setting = |start| {
+            steps
+                .lines()
+                .rev()
+                .find_map(|line| line.strip_prefix(start))
+        };
+        let here = setting("#$ _HERE_=");
+        let linked = setting("#$ LIBRARIES=")
+            .and_then(shlex::split)
+            .unwrap_or_default();
         let bin = here.map(Path::new).or(nvcc.parent());
         let root = bin.and_then(Path::parent).unwrap_or(&nvcc).to_owned();
         let libraries = ["lib64", "lib", "targets/*/lib", "extras/CUPTI/lib64"];
@@ -79,9 +88,12 @@ impl Toolkit {
         Ok(Self {
             version: version.unwrap_or("unknown").to_owned(),
             targets: targets.split_whitespace().map(str::to_owned).collect(),
-            identity: text::digest([&banner, &stamp(&nvcc), &host]),
+            identity: text::digest([&banner, &stamp(&nvcc), &host, &cpp::nvcc_flags()]),
             library_folders: (libraries.iter().flat_map(|name| matching(&root, name)))
                 .filter(|folder| !matching(folder, "libcu*").is_empty())
+                .collect(),
+            link_folders: (linked.iter().filter_map(|word| word.strip_prefix("-L")))
+                .map(PathBuf::from)
                 .collect(),
             is_wrapped: bin != nvcc.parent() || here.is_none(),
             root,
@@ -92,16 +104,65 @@ impl Toolkit {
     /// The file that provides a toolkit library, such as `cublasLt`.
     pub fn library(&self, name: &str) -> Option<PathBuf> {
         let pattern = format!("lib{}.so*", glob::Pattern::escape(name));
-        let found = self
+        let real = self
+            .link_folders
+            .iter()
+            .filter(|own| !own.ends_with("stubs"));
+        let found =
+            (self.library_folders.iter().chain(real)).flat_map(|own| matching(own, &pattern));
+        found.min_by_key(|path| path.file_name().map(|name| name.len()))
+    }
+
+    /// The major and the minor version.
+    pub fn release(&self) -> (u32, u32) {
+        release(&self.version)
+    }
+
+    /// Gives a command that may start nvcc what that needs.
+    pub fn equip(&self, command: &mut Command) {
+        // Debian's is a link into /etc.
+        command.allow_reading([self.root.join("bin/nvcc.profile")]);
+        // Older releases may not read NVCC_CCBIN.
+        if let Some(named) = cpp::host_compiler_by_variable().filter(|_| self.release() < (13, 0)) {
+            let own = command.env.remove("NVCC_PREPEND_FLAGS").unwrap_or_default();
+            command.set("NVCC_PREPEND_FLAGS", format!("-ccbin={named} {own}"));
+        }
+        if command.uses_gpu() {
+            command.search_first("LD_LIBRARY_PATH", self.library_folders.clone());
+            command.allow_reading(self.library_folders.clone());
+        }
+    }
+
+    /// A folder in which a linker finds the wheels' libraries by their plain names, for builds
+    /// whose commands are not ours. `None` if the toolkit has those names itself.
+    pub fn linkable_names(&self, config: &Config) -> Result<Option<PathBuf>> {
+        if self
+            .library("cudart")
+            .is_none_or(|own| own.ends_with("libcudart.so"))
+        {
+            return Ok(None);
+        }
+        let folder = (config.cache.join("links")).join(text::digest([&self.identity]));
+        std::fs::create_dir_all(&folder).at(&folder)?;
+        for file in self
             .library_folders
             .iter()
-            .flat_map(|folder| matching(folder, &pattern));
-        found.min_by_key(|path| path.file_name().map(|name| name.len()))
+            .flat_map(|own| matching(own, "lib*.so.*"))
+        {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            let plain = format!("{}.so", name.split(".so.").next().unwrap_or_default());
+            // It is there already, after the first time.
+            let _ = std::os::unix::fs::symlink(&file, folder.join(plain));
+        }
+        Ok(Some(folder))
     }
 
     /// Adapts an nvcc command to this installation, and has ptxas report on each kernel.
     pub fn adapt(&self, words: &mut Vec<String>) {
         self.find_libraries(words);
+        // A runfile install keeps CUPTI apart.
+        let cupti = Some(self.root.join("extras/CUPTI/include")).filter(|own| own.is_dir());
+        words.extend(cupti.map(|folder| format!("-I{}", folder.display())));
         words.push("-Xptxas=-v".to_owned());
     }
 
@@ -119,6 +180,12 @@ impl Toolkit {
                 .map(|folder| format!("-L{}", folder.display())),
         );
     }
+}
+
+/// The first two numbers of a version such as `13.0.88`.
+pub fn release(version: &str) -> (u32, u32) {
+    let mut numbers = version.split('.').map(|own| own.parse().unwrap_or(0));
+    (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
 }
 
 /// Clients may start the server with almost no environment, so the variables are only a first try.
@@ -151,6 +218,7 @@ fn discover(config: &Config) -> Option<PathBuf> {
     in_prefixes(variables(&["CUDA_HOME", "CUDA_PATH"]))
         .or_else(|| on_path("nvcc"))
         .or_else(|| in_prefixes(variables(&["CONDA_PREFIX", "VIRTUAL_ENV"])))
+        .or_else(|| in_prefixes(Vec::from_iter(own_prefix())))
         .or_else(|| in_prefixes(under(&home, &SYSTEM_TOOLKITS)))
         .or_else(|| in_prefixes(above_path))
         .or_else(|| in_prefixes(under(config.workspace().ok()?, &[".venv", "venv"])))

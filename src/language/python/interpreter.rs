@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::exec::programs::{ENVIRONMENTS, inherited, matching, path_folders};
+use crate::exec::programs::{ENVIRONMENTS, inherited, matching, own_prefix, path_folders};
 use crate::exec::{Command, Launcher};
 use crate::screen::real_path;
 use crate::task::Task;
@@ -163,6 +163,7 @@ fn installed(config: &Config) -> Vec<PathBuf> {
     let program = |prefix: PathBuf| prefix.join("bin/python3");
     let all = active
         .chain(own)
+        .chain(own_prefix())
         .map(program)
         .chain(on_path)
         .chain(usual.map(program));

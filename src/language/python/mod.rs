@@ -193,12 +193,10 @@ impl Language for Python {
         let programs = [Some(&python.program), toolkit.map(|found| &found.nvcc)];
         let folders = programs.into_iter().filter_map(|program| program?.parent());
         command.search_first("PATH", folders.map(PathBuf::from));
-        command.search_first(
-            "PYTHONPATH",
-            [harness.clone()]
-                .into_iter()
-                .chain(python.extra_paths.clone()),
-        );
+        let refuses_moves = self.launcher.executor.gaps().refuses_moves;
+        let mut modules = Vec::from_iter(refuses_moves.then(|| harness.join("without_moves")));
+        modules.push(harness.clone());
+        command.search_first("PYTHONPATH", [modules, python.extra_paths.clone()].concat());
         // PyTorch must find the libraries that it came with, not the toolkit's.
         command.search_first("LD_LIBRARY_PATH", python.libraries.clone());
         command.allow_reading(python.readable.iter().cloned().chain([harness]));
@@ -209,6 +207,10 @@ impl Language for Python {
         if let Some(toolkit) = toolkit {
             command.set("CUDA_HOME", &toolkit.root);
             command.allow_reading([toolkit.nvcc.clone()]);
+            if let Some(links) = toolkit.linkable_names(&self.launcher.config)? {
+                command.set("LIBRARY_PATH", &links);
+                command.allow_reading([links]);
+            }
         }
         if let Ok(card) = self.launcher.executor.card() {
             let (major, minor) = (card.capability / 10, card.capability % 10);

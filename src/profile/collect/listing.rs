@@ -80,7 +80,8 @@ impl Listing {
                         instruction: Instruction(text.trim().to_owned()),
                         warps,
                         threads: count("Predicated-On Thread Instructions Executed"),
-                        samples: count("# Samples"),
+                        // ncu 2023.1 has no label for it.
+                        samples: count("# Samples").max(count("smsp__pcsamp_sample_count")),
                         ideal_sectors: count("L2 Theoretical Sectors Global Ideal"),
                         excess_sectors: excess(
                             "L2 Theoretical Sectors Global",
@@ -136,6 +137,24 @@ impl Executed {
             self.warps
         } else {
             0.0
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn samples_are_read_under_either_name() {
+        for name in ["# Samples", "smsp__pcsamp_sample_count"] {
+            let page = format!(
+                "\"Address\",\"Source\",\"Instructions Executed\",\"{name}\"\n\"0x10\",\"EXIT\",\"4\",\"110\""
+            );
+            assert_eq!(
+                Listing::parse(&page, &Places::default()).sum(|own| own.samples),
+                110.0
+            );
         }
     }
 }

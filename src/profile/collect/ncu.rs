@@ -186,6 +186,7 @@ impl Passes<'_> {
             write: vec![self.folder.to_owned()],
             warms_up: true,
             shares_card: false,
+            administers: self.collector.programs.launcher.counters_gap().is_some(),
         };
         let ran = self.collector.watch(self.built, &observer);
         self.collector.task.check().map_err(Stop::Error)?;
@@ -278,7 +279,6 @@ impl Passes<'_> {
             let policy = Policy {
                 read: self.readable(),
                 write: vec![self.folder.to_owned()],
-
                 profiler: true,
                 ..Policy::default()
             };
@@ -356,7 +356,8 @@ fn refusal(log: &str) -> Option<String> {
     {
         return Some(
             "the driver denies this user the GPU's performance counters (ERR_NVGPUCTRPERM). An administrator \
-             can open them with the module option NVreg_RestrictProfilingToAdminUsers=0."
+             can open them with the module option NVreg_RestrictProfilingToAdminUsers=0. In Docker, \
+             run as root with --cap-add=SYS_ADMIN."
                 .to_owned(),
         );
     }

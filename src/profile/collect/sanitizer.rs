@@ -15,13 +15,17 @@ pub fn sanitize(
         Ok(sanitizer) => sanitizer,
         Err(missing) => return Ok(Watched::Unavailable(missing.message)),
     };
-    let mut run = Sanitizer::new(&sanitizer, check, &collector.programs.launcher.config)?;
-    let command = &mut run.observer.words;
+    let mut run = Sanitizer::new(
+        &sanitizer,
+        check,
+        collector.programs.launcher,
+        collector.task,
+    )?;
     if let Some(part) = filter.part() {
-        command.extend(words(["--kernel-name", &format!("kns={part}")]));
+        run.include(part);
     }
     if built.request(None).is_none() {
-        command.extend(words([
+        run.observer.words.extend(words([
             "--launch-count",
             &check.most_launches().to_string(),
         ]));

@@ -70,6 +70,7 @@ pub fn diagnose(request: Request, collector: &Collector) -> Result<Diagnosis> {
     diagnosis
         .sandbox_gaps
         .extend(launcher.profiler_gap().filter(|_| mode != Mode::Sass));
+    (diagnosis.sandbox_gaps).extend(launcher.counters_gap().filter(|_| mode == Mode::Ncu));
     let gpu = launcher.executor.card().ok();
     let card = &routing::Target::of(gpu.as_deref().map(Device::of));
     match mode {

@@ -39,7 +39,8 @@ pub fn assert_asked_for(thing: &str) {
 
 #[track_caller]
 fn found(check: &str) -> &'static str {
-    static DOCTOR: LazyLock<Value> = LazyLock::new(|| Project::new().cli_json(&["doctor"]));
+    static DOCTOR: LazyLock<Value> =
+        LazyLock::new(|| Project::new().cli_json(&["doctor", "--no-run"]));
     assert_asked_for(check);
     let mut lines = DOCTOR["checks"].as_array().unwrap().iter();
     let line = lines.find(|line| line["name"] == check).unwrap();

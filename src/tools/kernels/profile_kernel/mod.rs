@@ -10,7 +10,7 @@ use crate::config::Seconds;
 use crate::error::{Error, Result};
 use crate::history::History;
 use crate::language::Code;
-use crate::profile::collect::{Collector, KernelFilter};
+use crate::profile::collect::KernelFilter;
 use crate::profile::diagnose::{self, Diagnosis, Status};
 use crate::profile::{Mode, Target};
 use crate::registry::Registry;
@@ -65,13 +65,7 @@ impl Tool for ProfileKernel {
             filter,
             timeout,
         };
-        let collector = Collector {
-            programs: app.programs(),
-            builder: &app.builder,
-            judge: &app.judge,
-            task,
-        };
-        diagnose::diagnose(asked, &collector)
+        diagnose::diagnose(asked, &app.collector(task))
     }
 
     fn needs_gpu(request: &Request) -> bool {

@@ -1,7 +1,10 @@
 //! `warpsmith doctor`: what works on this machine, and how to get the rest.
 
+mod trials;
+
 use serde::Serialize;
 
+use self::trials::Trials;
 use crate::build::Builder;
 use crate::config::Config;
 use crate::error::{Error, IoContext, Kind, Result};
@@ -10,14 +13,16 @@ use crate::history::History;
 use crate::instruments::Instrument;
 use crate::knowledge::CurrentLibrary;
 use crate::language::{Language, Product};
+use crate::profile::Mode;
+use crate::profile::collect::Collector;
 use crate::registry::Registry;
 use crate::run::Programs;
 use crate::task::Task;
 use crate::upstream;
 
-const NO_CUBLAS: &str = "not beside nvcc, and the GEMM problems and control lanes need it. The CUDA \
+const NO_CUBLAS: &str = "The GEMM problems and control lanes need it. The CUDA \
     toolkit has it; with pip, install 'cuda-toolkit[cublas]' at nvcc's version.";
-const NO_CUPTI: &str = "not beside nvcc, or turned off, so kernels are timed by CUDA events and not named. \
+const NO_CUPTI: &str = "Without it kernels are timed by CUDA events and not named. \
     The CUDA toolkit has it; with pip, install 'cuda-toolkit[cupti]' at nvcc's version.";
 
 #[derive(Serialize)]
@@ -37,25 +42,51 @@ pub enum Status {
     Broken,
 }
 
-pub fn checks(
-    library: &CurrentLibrary,
-    programs: Programs,
-    builder: &Builder,
-    task: &Task,
-) -> Vec<Check> {
+/// With `may_run`, each tool is also tried on the card.
+pub fn checks(library: &CurrentLibrary, collector: Collector, may_run: bool) -> Vec<Check> {
+    let Collector {
+        programs,
+        builder,
+        task,
+        ..
+    } = collector;
     let (config, cuda) = (&*programs.launcher.config, &*programs.languages.cuda);
-    let instruments = |wanted: &[Instrument]| {
-        let path = |which: &Instrument| Ok(which.find(cuda, task)?.program.display().to_string());
-        Ok(wanted
-            .iter()
-            .map(path)
-            .collect::<Result<Vec<_>>>()?
-            .join(", "))
+    let card = gpu(programs, task);
+    let trials = Trials {
+        collector,
+        may_run: may_run && card.is_ok() && cuda.toolkit(task).is_ok(),
     };
-    let library_or = |found: Option<std::path::PathBuf>, remedy: &str| {
-        found
-            .map(|path| path.display().to_string())
-            .ok_or_else(|| Error::unavailable(remedy))
+    let card = card.and_then(|found| match trials.may_run {
+        true => Ok(format!(
+            "{found}; {}",
+            trials.program(trials::CUDA, None, &[])?
+        )),
+        false => Ok(found),
+    });
+    // If no kernel runs at all, the card's line says so once.
+    let trials = Trials {
+        may_run: trials.may_run && card.is_ok(),
+        ..trials
+    };
+    let instruments = |wanted: &[Instrument], mode| {
+        let path = |which: &Instrument| Ok(which.find(cuda, task)?.program.display().to_string());
+        let paths = wanted.iter().map(path).collect::<Result<Vec<_>>>()?;
+        Ok(format!(
+            "{}; {}",
+            paths.join(", "),
+            trials.instrument(mode)?
+        ))
+    };
+    let library_or = |found: Option<std::path::PathBuf>, define, remedy: &str| {
+        let path = found.ok_or_else(|| Error::unavailable(format!("not beside nvcc. {remedy}")))?;
+        let path = path.display().to_string();
+        match trials.program(trials::CUDA, Some(define), std::slice::from_ref(&path)) {
+            Ok(done) => Ok(format!("{path}; {done}")),
+            Err(error) => Err(Error {
+                message: format!("{path}, but {error}. {remedy}"),
+                ..error
+            }),
+        }
     };
     let mut all = vec![
         ("cache", cache(config)),
@@ -68,28 +99,38 @@ pub fn checks(
         ("lanes", lanes(programs, task)),
     ];
     let languages = programs.languages.all();
-    all.extend(languages.map(|own| (own.about().tool, language(own, programs, builder, task))));
+    all.extend(languages.map(|own| {
+        let found = language(own, programs, builder, task).and_then(|found| {
+            if own.about().is_interpreted && trials.may_run {
+                trials
+                    .program(trials::PYTHON, None, &[])
+                    .map_err(|error| error.context(&found))?;
+            }
+            Ok(found)
+        });
+        (own.about().tool, found)
+    }));
+    let cublas = cuda
+        .toolkit(task)
+        .ok()
+        .and_then(|own| own.library("cublasLt"));
+    let cupti = match config.cupti {
+        true => library_or(cuda.cupti(task).ok().flatten(), "WITH_CUPTI", NO_CUPTI),
+        false => Err(Error::unavailable(
+            "turned off, so kernels are timed by CUDA events and not named",
+        )),
+    };
+    let disassemblers = [Instrument::Cuobjdump, Instrument::Nvdisasm];
     all.extend([
+        ("cublaslt", library_or(cublas, "WITH_CUBLASLT", NO_CUBLAS)),
+        ("cupti", cupti),
+        ("ncu", instruments(&[Instrument::Ncu], Mode::Ncu)),
         (
-            "cublaslt",
-            library_or(
-                cuda.toolkit(task)
-                    .ok()
-                    .and_then(|own| own.library("cublasLt")),
-                NO_CUBLAS,
-            ),
+            "sanitizer",
+            instruments(&[Instrument::Sanitizer], Mode::Memcheck),
         ),
-        (
-            "cupti",
-            library_or(cuda.cupti(task).ok().flatten(), NO_CUPTI),
-        ),
-        ("ncu", instruments(&[Instrument::Ncu])),
-        ("sanitizer", instruments(&[Instrument::Sanitizer])),
-        (
-            "sass",
-            instruments(&[Instrument::Cuobjdump, Instrument::Nvdisasm]),
-        ),
-        ("gpu", gpu(programs, task)),
+        ("sass", instruments(&disassemblers, Mode::Sass)),
+        ("gpu", card),
         ("sandbox", sandbox(programs.launcher)),
         ("history", history(config)),
     ]);
@@ -192,16 +233,11 @@ fn gpu(programs: Programs, task: &Task) -> Result<String> {
         "{} ({}){place}, with a driver for CUDA {}",
         gpu.name, gpu.arch, gpu.driver_cuda
     );
-    let major = |version: &str| version.split('.').next()?.parse::<u32>().ok();
-    match programs.languages.cuda.toolkit(task) {
-        Ok(toolkit) if major(&toolkit.version) > major(&gpu.driver_cuda) => {
-            Err(Error::bad_input(format!(
-                "{found}, too old for nvcc {}: upgrade the driver, or pass an older --nvcc",
-                toolkit.version
-            )))
-        }
-        _ => Ok(found),
+    let cuda = &programs.languages.cuda;
+    if cuda.toolkit(task).is_ok() {
+        cuda.check_card(&gpu, task)?;
     }
+    Ok(found)
 }
 
 fn sandbox(launcher: &Launcher) -> Result<String> {
