@@ -5,10 +5,14 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Candidate, Entry};
+use super::{Candidate, Entry, Options};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::{files, keys, text};
+
+/// Among a solution's flags, these mark one that is for the C++ files alone, or for the link.
+pub const FOR_HOST: &str = "host:";
+pub const FOR_LINKER: &str = "link:";
 
 #[derive(Deserialize)]
 struct Solution {
@@ -20,6 +24,22 @@ struct Solution {
 struct Spec {
     entry_point: String,
     destination_passing_style: Option<bool>,
+    compile_options: Option<CompileOptions>,
+}
+
+#[derive(Deserialize)]
+struct CompileOptions {
+    #[serde(default)]
+    cflags: Vec<String>,
+    #[serde(default = "usual_cuda_flags")]
+    cuda_cflags: Vec<String>,
+    /// The driver's library, which is SOL-ExecBench's default, is always at hand.
+    #[serde(default)]
+    ld_flags: Vec<String>,
+}
+
+fn usual_cuda_flags() -> Vec<String> {
+    vec!["-O3".to_owned(), "--use_fast_math".to_owned()]
 }
 
 #[derive(Deserialize)]
@@ -34,11 +54,13 @@ pub fn is_meant(text: &str) -> bool {
 }
 
 /// `folder` is where the JSON lies, if it came from a file. The language is left for the caller to set.
+/// The options are those of a solution in C++.
 pub fn read(name: &str, json: &str, folder: Option<&Path>, config: &Config) -> Result<Candidate> {
     let Solution { spec, sources } = files::parse_json(name, json)?;
     let fail = |why: String| Error::bad_input(format!("{name}: {why}"));
     let written: serde_json::Value = files::parse_json(name, json)?;
     let checked = keys::unread::<Spec>(&written["spec"])
+        .and_then(|_| keys::unread::<CompileOptions>(&written["spec"]["compile_options"]))
         .and_then(|_| keys::check_items::<SolutionFile>(&written, "sources"));
     checked.map_err(|error| error.context(name))?;
     let (main, function) =
@@ -59,8 +81,13 @@ pub fn read(name: &str, json: &str, folder: Option<&Path>, config: &Config) -> R
             return Err(fail(format!("{} is given twice", text::quote(&file.path))));
         }
     }
+    let flags = spec.compile_options.map(|own| own.into_flags(name));
     Ok(Candidate {
         name: name.to_owned(),
+        options: Options {
+            flags: flags.transpose()?.unwrap_or_default(),
+            ..Options::default()
+        },
         files: all,
         entry: Entry {
             file: files::relative_path(main, "the solution")?.into(),
@@ -70,4 +97,26 @@ pub fn read(name: &str, json: &str, folder: Option<&Path>, config: &Config) -> R
         },
         ..Candidate::default()
     })
+}
+
+impl CompileOptions {
+    /// As one list, which the history keeps. An extension's build trusts none of them.
+    fn into_flags(self, name: &str) -> Result<Vec<String>> {
+        let lists = [
+            ("", self.cuda_cflags),
+            (FOR_HOST, self.cflags),
+            (FOR_LINKER, self.ld_flags),
+        ];
+        let mut flags = Vec::new();
+        for (start, list) in lists {
+            // PyTorch hands them to a shell, so one item may be several words.
+            let words = shlex::split(&list.join(" ")).ok_or_else(|| {
+                Error::bad_input(format!(
+                    "{name}: a quote in `compile_options` is not closed"
+                ))
+            })?;
+            flags.extend(words.iter().map(|word| format!("{start}{word}")));
+        }
+        Ok(flags)
+    }
 }

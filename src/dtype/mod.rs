@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 
-/// In the order of the `WS_` constants in `kernels/harness/judge/judge.h`.
+/// Up to `Bool`, in the order of the `WS_` constants in `kernels/harness/judge/judge.h`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase", try_from = "String")]
 pub enum Dtype {
@@ -24,6 +24,11 @@ pub enum Dtype {
     Int8,
     Uint8,
     Bool,
+    /// Two values in a byte, the first in its low half. A shape counts the bytes.
+    #[serde(rename = "float4_e2m1fn_x2")]
+    Float4x2,
+    #[serde(rename = "float8_e4m3fnuz")]
+    Float8E4m3Fnuz,
 }
 
 /// A floating-point format.
@@ -37,7 +42,7 @@ pub struct Format {
 }
 
 /// Each under its own name among `names`.
-const NAMED: [(&str, Dtype); 12] = [
+const NAMED: [(&str, Dtype); 14] = [
     ("fp64", Dtype::Float64),
     ("fp32", Dtype::Float32),
     ("fp16", Dtype::Float16),
@@ -50,6 +55,8 @@ const NAMED: [(&str, Dtype); 12] = [
     ("int8", Dtype::Int8),
     ("uint8", Dtype::Uint8),
     ("bool", Dtype::Bool),
+    ("float4_e2m1fn_x2", Dtype::Float4x2),
+    ("fp8_e4m3fnuz", Dtype::Float8E4m3Fnuz),
 ];
 
 impl TryFrom<String> for Dtype {
@@ -59,6 +66,11 @@ impl TryFrom<String> for Dtype {
         let name = names::exact(&spelling);
         match NAMED.iter().find(|(own, _)| name == Some(own)) {
             Some((_, dtype)) => Ok(*dtype),
+            // Both harnesses that have these spellings mean PyTorch's packed type.
+            None if name == Some("fp4") && spelling.contains("float4") => Ok(Self::Float4x2),
+            None if name == Some("fp4") => Err(Error::bad_input(
+                "FP4 is packed two to a byte: write float4_e2m1fn_x2, and halve the last size",
+            )),
             None if name == Some("fp8") => Err(Error::bad_input(
                 "there are two FP8 formats: write fp8_e4m3 or fp8_e5m2",
             )),
@@ -80,6 +92,16 @@ impl Dtype {
         self.facts().1
     }
 
+    /// The judge moves such values as bytes, and cannot compare them.
+    pub fn is_opaque(self) -> bool {
+        matches!(self, Self::Float4x2 | Self::Float8E4m3Fnuz)
+    }
+
+    /// The `WS_` constant that the judge's library holds it as.
+    pub fn code(self) -> i32 {
+        (if self.is_opaque() { Self::Uint8 } else { self }) as i32
+    }
+
     /// The header that declares `c_type`.
     pub fn header(self) -> &'static str {
         match self {
@@ -90,7 +112,7 @@ impl Dtype {
         }
     }
 
-    /// `None` for an integer type.
+    /// `None` for an integer type, or an opaque one.
     pub fn format(self) -> Option<Format> {
         let (digits, least_exponent) = match self {
             Self::Float64 => (53, -1022),
@@ -119,7 +141,7 @@ impl Dtype {
             Self::Int32 => ("int32_t", 32),
             Self::Int16 => ("int16_t", 16),
             Self::Int8 => ("int8_t", 8),
-            Self::Uint8 => ("uint8_t", 8),
+            Self::Uint8 | Self::Float4x2 | Self::Float8E4m3Fnuz => ("uint8_t", 8),
             Self::Bool => ("bool", 8),
         }
     }

@@ -4,7 +4,7 @@ use crate::text;
 
 /// Each type's own name, its family in the catalogue and the trees, and its other spellings without
 /// their punctuation.
-const TYPES: [(&str, &str, &str); 19] = [
+const TYPES: [(&str, &str, &str); 20] = [
     ("fp64", "fp64", "f64 float64 double"),
     ("fp64_tensor", "fp64_tensor", ""),
     ("fp32", "fp32", "f32 float32 float single"),
@@ -21,6 +21,7 @@ const TYPES: [(&str, &str, &str); 19] = [
         "fp8",
         "e5m2 f8e5m2 float8e5m2 floate5m2 float8e5 nvfp8e5m2",
     ),
+    ("fp8_e4m3fnuz", "fp8", "e4m3fnuz float8e4m3fnuz"),
     ("fp8", "fp8", "f8 float8"),
     (
         "fp4",

@@ -44,6 +44,11 @@ impl PassedRun {
         let problem = problems
             .read(&stored.statement, task)
             .map_err(|error| error.context(&id))?;
+        if problem.is_task() {
+            return refuse(
+                "it is a submission to a task of GPU MODE, which takes no plain tensors",
+            );
+        }
         let workloads = problem.stated_workloads()?;
         let judged = result["workloads"].as_array().into_iter().flatten();
         if problem.version != summary.problem_version

@@ -184,18 +184,17 @@ impl Languages {
             text::quote(&candidate.entry.file.to_string_lossy()),
         );
         let fail = |why: String| Err(Error::bad_input(format!("{name}: {why}")));
+        if candidate.files.get(file).is_none_or(String::is_empty) {
+            return fail(format!("its sources have no content for {shown}"));
+        }
         let Some(language) = self
             .by_ending(file)
             .filter(|own| own.about().is_interpreted)
         else {
-            return fail(format!(
-                "its entry point {shown} is not Python. Give CUDA as one file that exports `run`; list_kernels with `problem` has the signature"
-            ));
+            return extension::of_solution(candidate);
         };
-        if candidate.files.get(file).is_none_or(String::is_empty) {
-            return fail(format!("its sources have no content for {shown}"));
-        }
         candidate.language = language.about().name.to_owned();
+        candidate.options = Options::default();
         Ok(candidate)
     }
 }

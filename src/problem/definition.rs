@@ -1,10 +1,12 @@
 //! `definition.json` and `workload.jsonl` as they are written. `docs/problems.md` describes them.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::operand::Pattern;
 use crate::dtype::{self, Dtype};
 use crate::error::{Error, Result};
 use crate::text::is_identifier;
@@ -63,8 +65,11 @@ pub enum Axis {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Declaration {
-    #[serde(default, rename = "description")]
-    _description: serde::de::IgnoredAny,
+    #[serde(default)]
+    pub description: serde_json::Value,
+    /// FlashInfer's mark of an input that a caller may leave out. Its harness always gives it.
+    #[serde(default, rename = "optional")]
+    _optional: serde::de::IgnoredAny,
     /// `None` for a scalar.
     pub shape: Option<Vec<Formula>>,
     pub dtype: Dtype,
@@ -74,6 +79,8 @@ pub struct Declaration {
     /// The reference has no gradient for it.
     #[serde(skip)]
     pub is_frozen: bool,
+    #[serde(skip)]
+    pub is_scratch: bool,
     #[serde(skip)]
     pub gradient_of: Option<String>,
 }
@@ -118,6 +125,11 @@ pub enum Generator {
     /// A model's parameter.
     #[serde(skip)]
     Fixed,
+    #[serde(skip)]
+    Pattern(Pattern),
+    /// A causal mask at a workload whose last two sizes are equal, and otherwise this.
+    #[serde(skip)]
+    CausalIfSquare(Box<Generator>),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -149,8 +161,9 @@ pub struct Baseline {
     pub stand_in: Option<Box<Baseline>>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 pub struct WorkloadLine {
+    pub uuid: Option<serde_json::Value>,
     #[serde(default, deserialize_with = "sizes")]
     pub axes: IndexMap<String, u64>,
     #[serde(default, deserialize_with = "keys::unique")]
@@ -171,8 +184,23 @@ pub struct WorkloadLine {
     /// What its `get_init_inputs()` gave, as a Python literal, if it has one.
     #[serde(skip)]
     pub init_inputs: Option<String>,
+    /// What its `axes` have that is no axis, for the function that makes the `custom` inputs.
+    #[serde(skip)]
+    pub settings: IndexMap<String, u64>,
+    #[serde(skip)]
+    pub case: Option<Arc<Case>>,
     /// A trace wraps its workload in this.
     pub workload: Option<Box<WorkloadLine>>,
+}
+
+/// Those of a function that makes a problem's inputs.
+pub type Arguments = IndexMap<String, serde_json::Value>;
+
+/// A workload of a task of GPU MODE, which has no axes, and operands of its own.
+pub struct Case {
+    pub label: String,
+    pub arguments: Arguments,
+    pub definition: Definition,
 }
 
 impl WorkloadLine {
@@ -300,6 +328,14 @@ impl Definition {
                 "`{name}` is an input and an output: list it once, as an input with \"in_place\": true"
             ));
         }
+        if let Some((name, operand, _)) = self.operands().find(|(_, o, input)| {
+            o.dtype.is_opaque() && (!input || o.in_place || o.shape.is_none())
+        }) {
+            return fail(format!(
+                "`{name}` is {}, which only a tensor that is read may be. Declare its bytes as uint8",
+                crate::text::word(operand.dtype)
+            ));
+        }
         let mut taken = std::collections::HashSet::from(["stream"]);
         if let Some(name) = names().find(|name| !taken.insert(name.as_str())) {
             return fail(format!("two parameters of `run` would be named `{name}`"));
@@ -322,37 +358,15 @@ impl Definition {
 impl Declaration {
     pub fn new(shape: Option<Vec<Formula>>, dtype: Dtype, generator: Option<Generator>) -> Self {
         Self {
-            _description: serde::de::IgnoredAny,
+            description: serde_json::Value::Null,
+            _optional: serde::de::IgnoredAny,
             shape,
             dtype,
             in_place: false,
             generator,
             is_frozen: false,
+            is_scratch: false,
             gradient_of: None,
-        }
-    }
-
-    /// Other harnesses' definitions leave an input's domain to be told from its name. Without
-    /// this, a chain of products overflows FP16, and the root of a variance is NaN.
-    pub fn guess_generator(&mut self, name: &str) {
-        let last_word = name.trim_end_matches(char::is_numeric).rsplit('_').next();
-        let is_free =
-            self.generator.is_none() && self.dtype.format().is_some() && self.dtype.bits() > 8;
-        let guess = match (last_word, self.shape.as_deref()) {
-            (Some("weight" | "weights" | "proj"), Some([_, .., fan_in])) => Generator::Normal {
-                deviation: match fan_in {
-                    Formula::Number(size) => Formula::Number(size.powf(-0.5)),
-                    Formula::Text(size) => Formula::Text(format!("({size}) ** -0.5")),
-                },
-            },
-            (Some("var" | "variance" | "std" | "rstd"), Some(_)) => Generator::Uniform {
-                low: Formula::Number(0.5),
-                high: Formula::Number(1.5),
-            },
-            _ => return,
-        };
-        if is_free {
-            self.generator = Some(guess);
         }
     }
 }

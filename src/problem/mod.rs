@@ -5,6 +5,7 @@ mod definition;
 mod expression;
 mod files;
 mod formats;
+mod guess;
 mod operand;
 mod resized;
 mod shape;
@@ -12,7 +13,9 @@ mod workload;
 mod written;
 
 pub use self::definition::Precision;
-pub use self::formats::{Describer, HotSpot, Reader, Sizes, bundled, bundled_names, named_sizes};
+pub use self::formats::{
+    Describer, HotSpot, Reader, Sizes, as_submitted, bundled, bundled_names, named_sizes,
+};
 pub use self::operand::{Fill, MOST_STRIDED_AXES, Operand, Origin};
 pub use self::resized::{sizes_of, workload_at};
 pub use self::shape::Shape;
@@ -77,6 +80,11 @@ impl Problem {
         self.definition.baseline.is_none()
     }
 
+    /// Whether it is a task of GPU MODE, whose kernels take their inputs as one nested argument.
+    pub fn is_task(&self) -> bool {
+        self.lines.iter().any(|line| line.case.is_some())
+    }
+
     pub fn precision(&self) -> Precision {
         self.definition
             .precision
@@ -95,6 +103,14 @@ impl Problem {
     /// shape, else of the last.
     pub fn workloads(&self, shapes: &[String]) -> Result<Vec<Workload>> {
         let at_shape = |written: &String| {
+            // Only a workload of its own may have an axis of 0.
+            let is_meant = |line: &&WorkloadLine| {
+                line.axes.values().any(|size| *size == 0)
+                    && Workload::new(&self.definition, line).is_ok_and(|own| own.shape == *written)
+            };
+            if let Some(line) = self.lines.iter().find(is_meant) {
+                return Ok(line.clone());
+            }
             let shape = Shape::parse(written, &self.definition.variable_axes())?;
             let axes = shape.pairs().iter().cloned().collect();
             let like = self
@@ -224,6 +240,9 @@ impl Problem {
 
     /// How a kernel is declared in a language, and code to begin from.
     pub fn starter(&self, language: &dyn Language) -> Result<(String, String)> {
+        if let Some(own) = self.starters.first().filter(|_| self.is_task()) {
+            return Ok(("def custom_kernel(data)".to_owned(), own.text().to_owned()));
+        }
         let is_in_it = |code: &&Candidate| code.language == language.about().name;
         let own = match self.starters.iter().find(is_in_it) {
             Some(own) => Some(own.text().to_owned()),

@@ -24,11 +24,13 @@ pub struct Operand {
     /// An operand that is changed in place is both.
     pub is_input: bool,
     pub is_written: bool,
+    /// An input that is room for results: a call may write it, and only what it returns is checked.
+    pub is_scratch: bool,
     /// Whether another operand is its gradient.
     pub takes_gradient: bool,
     /// The operand whose gradient it is: of an output if it is an input, and the other way round.
     pub gradient_of: Option<String>,
-    /// For a tensor that is an input.
+    /// For a tensor that is an input, unless it is empty.
     pub fill: Option<Fill>,
     pub origin: Option<Origin>,
 }
@@ -60,6 +62,31 @@ pub enum Origin {
     Drawn,
     Fixed,
     File { path: PathBuf, key: String },
+    Pattern(Pattern),
+}
+
+/// Values with a structure, which `kernels/harness/warpsmith_loader/patterns.py` makes.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pattern {
+    Ones,
+    Zeros,
+    Cosines,
+    Sines,
+    /// The type's least number above the diagonal, and zeros elsewhere.
+    Causal,
+    Positive,
+    /// A running sum of small negative steps along each row.
+    Falling,
+    /// Each row adds up to 1.
+    Probabilities,
+}
+
+impl Pattern {
+    /// Whether these values are only typical, so that a kernel must be right on others too.
+    pub fn is_only_typical(self) -> bool {
+        matches!(self, Self::Ones | Self::Zeros | Self::Cosines | Self::Sines)
+    }
 }
 
 impl Operand {
@@ -76,6 +103,7 @@ impl Operand {
             dims,
             is_input: false,
             is_written: true,
+            is_scratch: false,
             takes_gradient: false,
             gradient_of: None,
             fill: None,
@@ -106,7 +134,7 @@ impl Operand {
     }
 
     pub fn row_length(&self) -> u64 {
-        self.dims.last().copied().unwrap_or(1)
+        self.dims.last().copied().unwrap_or(1).max(1)
     }
 
     pub fn rows(&self) -> u64 {
@@ -120,6 +148,9 @@ impl Operand {
 
     /// From its first element to the end of its last.
     pub fn span_bytes(&self) -> u64 {
+        if self.count() == 0 {
+            return 0;
+        }
         let steps = self.dims.iter().zip(&self.strides);
         let last: f64 = steps
             .map(|(size, stride)| (size - 1) as f64 * *stride as f64)
@@ -130,7 +161,7 @@ impl Operand {
     /// An element as C would index it: `y[2,4096]`.
     pub fn element(&self, mut index: u64) -> String {
         let mut coordinates = Vec::new();
-        for size in self.dims.iter().rev() {
+        for size in self.dims.iter().rev().map(|size| size.max(&1)) {
             coordinates.insert(0, (index % size).to_string());
             index /= size;
         }

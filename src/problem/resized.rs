@@ -4,7 +4,7 @@ use super::Problem;
 use super::definition::WorkloadLine;
 use super::formats::{self, Describer, Sizes};
 use super::workload::Workload;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::task::Task;
 
 /// The sizes of a workload's variable axes.
@@ -22,6 +22,9 @@ pub fn workload_at(
     describer: &dyn Describer,
     task: &Task,
 ) -> Result<Workload> {
+    if problem.is_task() {
+        return Err(Error::bad_input("a task promises a kernel its own cases"));
+    }
     let line = match problem.is_only_code {
         true => formats::line_at(problem, sizes, describer, task)?,
         false => WorkloadLine {

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::definition::{
-    Axis, Declaration, Definition, Formula, Generator, StatedTolerance, WorkloadLine,
+    Arguments, Axis, Declaration, Definition, Formula, Generator, StatedTolerance, WorkloadLine,
 };
 use super::expression;
-use super::operand::{Fill, MOST_STRIDED_AXES, Operand, Origin};
+use super::operand::{Fill, MOST_STRIDED_AXES, Operand, Origin, Pattern};
 use super::shape::Shape;
 use crate::dtype::Dtype;
 use crate::error::{Error, Result};
@@ -33,10 +33,21 @@ pub struct Workload {
     pub flops: Option<f64>,
     pub bytes: f64,
     pub tolerance: Option<StatedTolerance>,
+    /// What a task's `generate_input` is called with.
+    pub case: Option<Arguments>,
 }
 
 impl Workload {
     pub fn new(definition: &Definition, line: &WorkloadLine) -> Result<Self> {
+        if let Some(case) = &line.case {
+            let mut workload = Self::at(&case.definition, line, &Shape::new(Vec::new()))
+                .map_err(|error| error.context(format!("at {}", case.label)))?;
+            if !case.label.is_empty() {
+                workload.shape.clone_from(&case.label);
+            }
+            workload.case = Some(case.arguments.clone());
+            return Ok(workload);
+        }
         let variable = definition.variable_axes();
         let mut given = std::collections::HashMap::new();
         for (name, size) in &line.axes {
@@ -47,9 +58,9 @@ impl Workload {
             }
         }
         let size = |&axis: &&str| match given.get(axis) {
-            Some(&size) if size > 0 => Ok((axis.to_owned(), size)),
-            _ => Err(Error::bad_input(format!(
-                "a workload needs a size from 1 for the axis `{axis}`"
+            Some(&size) => Ok((axis.to_owned(), size)),
+            None => Err(Error::bad_input(format!(
+                "a workload needs a size for the axis `{axis}`"
             ))),
         };
         let shape = Shape::new(variable.iter().map(size).collect::<Result<_>>()?);
@@ -92,16 +103,20 @@ impl Workload {
             // A workload's plain "random" does not undo the definition's own generator.
             let chosen =
                 (line.inputs.get(name)).filter(|generator| **generator != Generator::Random);
-            let generator = chosen
-                .or(declared.generator.as_ref())
-                .cloned()
-                .unwrap_or_default();
             let named = |error: Error| error.context(format!("`{name}`"));
             let dims = dims(declared, line.dims.get(name), &axes).map_err(named)?;
+            let generator = at_sizes(chosen.or(declared.generator.as_ref()), &dims);
             let mut operand = Operand::dense(name, declared.dtype, dims);
             (operand.is_input, operand.is_written) = (is_input, !is_input || declared.in_place);
+            operand.is_scratch = declared.is_scratch;
+            let is_empty = operand.count() == 0;
+            if is_empty && operand.is_written {
+                let why = "it is written, so each of its sizes must be a whole number from 1";
+                return Err(named(Error::bad_input(why)));
+            }
             let fits = |(strides, _): &&(Vec<u64>, u64)| {
                 is_input
+                    && !is_empty
                     && strides.len() == operand.dims.len()
                     && strides.len() <= MOST_STRIDED_AXES
             };
@@ -117,7 +132,7 @@ impl Workload {
                 scalars.push(scalar(declared.dtype, given).map_err(named)?);
             } else {
                 operand.place = operands.len() - scalars.len();
-                let fill = is_input.then(|| fill(declared.dtype, &generator, &axes));
+                let fill = (is_input && !is_empty).then(|| fill(declared.dtype, &generator, &axes));
                 operand.fill = fill.transpose().map_err(named)?;
             }
             operand.gradient_of = declared.gradient_of.clone();
@@ -133,7 +148,8 @@ impl Workload {
         let evaluate =
             |formula: &Option<Formula>| formula.as_ref().map(|f| f.evaluate(&axes)).transpose();
         let touched = |own: &Operand| {
-            (own.bytes() * (u64::from(own.fill.is_some()) + u64::from(own.is_written))) as f64
+            let is_read = own.fill.is_some() && !own.is_scratch;
+            (own.bytes() * (u64::from(is_read) + u64::from(own.is_written))) as f64
         };
         Ok(Self {
             shape: Some(shape.to_string())
@@ -146,9 +162,20 @@ impl Workload {
             bytes: (evaluate(&line.bytes)?.or(evaluate(&definition.bytes)?))
                 .unwrap_or_else(|| operands.iter().map(touched).sum()),
             tolerance: line.tolerance,
+            case: None,
             operands,
-            axes,
+            axes: axes.into_iter().chain(line.settings.clone()).collect(),
         })
+    }
+}
+
+fn at_sizes(generator: Option<&Generator>, dims: &[u64]) -> Generator {
+    match (generator, dims) {
+        (Some(Generator::CausalIfSquare(_)), [.., rows, columns]) if rows == columns => {
+            Generator::Pattern(Pattern::Causal)
+        }
+        (Some(Generator::CausalIfSquare(otherwise)), _) => (**otherwise).clone(),
+        _ => generator.cloned().unwrap_or_default(),
     }
 }
 
@@ -197,11 +224,11 @@ fn all_axes(definition: &Definition, shape: &Shape) -> Result<Vec<(String, u64)>
 }
 
 fn size(value: f64) -> Result<u64> {
-    if value >= 1.0 && value.fract() == 0.0 {
+    if value >= 0.0 && value.fract() == 0.0 {
         return Ok(value as u64);
     }
     Err(Error::bad_input(format!(
-        "a size must be a whole number from 1, not {value}"
+        "a size must be a whole number, not {value}"
     )))
 }
 
@@ -215,6 +242,7 @@ fn origin(generator: Generator) -> Option<Origin> {
         Generator::Plain => Origin::Plain,
         Generator::Custom => Origin::Drawn,
         Generator::Fixed => Origin::Fixed,
+        Generator::Pattern(pattern) => Origin::Pattern(pattern),
         Generator::Safetensors {
             path,
             tensor_key,
@@ -247,7 +275,18 @@ fn fill(dtype: Dtype, generator: &Generator, axes: &[(String, u64)]) -> Result<F
     let fill = match (generator, dtype) {
         (Generator::Random, _) if dtype.format().is_some() => Fill::Free,
         (Generator::Random, Dtype::Bool) => Fill::Bernoulli(0.5),
-        (Generator::Random, Dtype::Uint8) => Fill::Uniform(0.0, 255.0),
+        // In FP4, every byte is two numbers.
+        (Generator::Random, Dtype::Uint8 | Dtype::Float4x2) => Fill::Uniform(0.0, 255.0),
+        (Generator::Plain | Generator::Custom, _) if dtype.is_opaque() => {
+            Fill::Python { plain: false }
+        }
+        (Generator::Prepared, _) => Fill::Prepared,
+        (Generator::Fixed | Generator::Safetensors { .. }, _) => Fill::Constant,
+        _ if dtype.is_opaque() => {
+            return Err(Error::bad_input(
+                "the judge cannot draw such values of that dtype: make the input `custom`",
+            ));
+        }
         (Generator::Random, _) => Fill::Uniform(-128.0, 127.0),
         (Generator::Scalar { value }, _) => Fill::Uniform(number(value)?, number(value)?),
         (Generator::Uniform { low, high }, _) => {
@@ -256,8 +295,10 @@ fn fill(dtype: Dtype, generator: &Generator, axes: &[(String, u64)]) -> Result<F
         (Generator::Normal { deviation }, _) => Fill::Normal(deviation.evaluate(axes)?),
         (Generator::Plain, _) => Fill::Python { plain: true },
         (Generator::Custom, _) => Fill::Python { plain: false },
-        (Generator::Prepared, _) => Fill::Prepared,
-        (Generator::Fixed | Generator::Safetensors { .. }, _) => Fill::Constant,
+        (Generator::Pattern(pattern), _) => Fill::Python {
+            plain: pattern.is_only_typical(),
+        },
+        (Generator::CausalIfSquare(otherwise), _) => fill(dtype, otherwise, axes)?,
         (Generator::Bernoulli { p }, _) => Fill::Bernoulli(*p),
         (Generator::Offsets { total }, _) => Fill::Offsets(size(total.evaluate(axes)?)? as f64),
     };

@@ -12,6 +12,7 @@ mod evidence;
 mod extensions;
 mod faults;
 mod gpu;
+mod gpu_mode;
 mod hardware;
 mod hip;
 mod http;

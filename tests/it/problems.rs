@@ -132,6 +132,24 @@ fn a_broken_problem_is_refused_with_its_cause() {
             "inputs.x.dtype: unknown dtype `float15`",
         ),
         (
+            "/inputs/x/dtype",
+            json!("nvfp4"),
+            "rows=1,n=2",
+            "write float4_e2m1fn_x2, and halve",
+        ),
+        (
+            "/outputs/y/dtype",
+            json!("float4_e2m1"),
+            "rows=1,n=2",
+            "only a tensor that is read may be",
+        ),
+        (
+            "/axes/width/value",
+            json!(0),
+            "rows=1,n=2",
+            "`y`: it is written, so each of its sizes",
+        ),
+        (
             "/inputs/x/shape/1",
             json!("wdith"),
             "rows=1,n=2",

@@ -135,19 +135,19 @@ def _operands(program: Program, device: str) -> list[Json]:
     # If some inputs ask for a gradient, the others get none.
     asking = [leaf for leaf in leaves(inputs) if getattr(leaf, "requires_grad", False)]
     operands = [
-        _operand(name, leaf, "plain" if any(leaf is found for found in plain) else "drawn")
+        operand_of(name, leaf, "plain" if any(leaf is found for found in plain) else "drawn")
         | {"is_frozen": bool(asking) and not any(leaf is found for found in asking)}
         for name, argument in zip(names, inputs, strict=False)
         for leaf in filter(is_operand, leaves(argument))
     ]
     operands += [
-        _operand(name, tensor, "fixed") | {"is_frozen": name not in trained}
+        operand_of(name, tensor, "fixed") | {"is_frozen": name not in trained}
         for name, tensor in state.items()
     ]
-    return operands + [_operand("out", output, "output") for output in outputs]
+    return operands + [operand_of("out", output, "output") for output in outputs]
 
 
-def _operand(name: str, value: Any, origin: str) -> Json:
+def operand_of(name: str, value: Any, origin: str) -> Json:
     name = re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
     if not isinstance(value, torch.Tensor):
         kind, shown = _SCALARS[type(value)], value if math.isfinite(value) else None

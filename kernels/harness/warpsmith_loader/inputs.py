@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from . import device
+from . import device, patterns
 from .complaint import Complaint, Json
 from .describe import draw_inputs, is_operand
 from .program import Program, leaves, mapped
@@ -13,15 +13,22 @@ from .workload import Operand, Workload
 
 
 class Inputs:
+    # Whether a candidate's function, too, takes them as the problem's own code does.
+    is_for_all_code = False
+
     def __init__(self, workload: Workload, reference: Program | None, maker: str | None) -> None:
         """`maker` names the reference's function that makes inputs, if it has one."""
         self._workload, self._reference, self._maker = workload, reference, maker
         self._drawn = [o for o in workload.inputs if o.origin in ("plain", "drawn")]
         # The arguments of `get_inputs`, with a marker for each operand.
         self._nesting: list[Any] | None = None
+        self._patterned: list[Operand] = []
         for operand in workload.inputs:
-            if isinstance(operand.origin, dict):
-                self._store(operand, _read_file(**operand.origin["file"]))
+            match operand.origin:
+                case {"file": file}:
+                    self._store(operand, _read_file(**file))
+                case {"pattern": _}:
+                    self._patterned.append(operand)
 
     def set_state(self, state: dict[str, torch.Tensor]) -> None:
         fixed = [operand for operand in self._workload.inputs if operand.origin == "fixed"]
@@ -42,6 +49,8 @@ class Inputs:
                 if variation["scale"] != 1:
                     master *= variation["scale"]
                     varied = True
+        for operand in self._patterned:
+            patterns.fill(self._workload.master(operand), operand.origin["pattern"])
         device.synchronize()
         return varied
 
@@ -51,6 +60,10 @@ class Inputs:
             return values
         remaining = iter(values)
         return list(mapped(self._nesting, lambda x: next(remaining) if x is ... else x))
+
+    def accepted(self, result: Any, operand: Operand) -> Any:
+        """A candidate's result, as it is held to an output's declaration."""
+        return result
 
     def _make(self, scalars: list[int]) -> list[Any]:
         if not self._drawn or not self._reference:
@@ -70,7 +83,15 @@ class Inputs:
         if list(value.shape) != operand.dims:
             said = f"the input {operand.name} came as {list(value.shape)}, not {operand.dims}"
             raise Complaint("runtime", said)
-        return self._workload.master(operand).copy_(value.detach())
+        return copy_into(self._workload.master(operand), value.detach())
+
+
+def copy_into(target: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
+    """PyTorch cannot copy packed FP4 in every layout, but can its bytes."""
+    if value.dtype == target.dtype and value.dtype.itemsize == 1:
+        target.view(torch.uint8).copy_(value.view(torch.uint8))
+        return target
+    return target.copy_(value)
 
 
 def _signed(bits: int) -> int:

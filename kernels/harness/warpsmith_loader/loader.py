@@ -11,8 +11,10 @@ from collections import Counter, defaultdict
 from . import compilers, describe, device, parameters
 from .complaint import Complaint, Json, complaint_of
 from .conduct import Watch
+from .gpu_mode.data import TaskInputs
+from .gpu_mode.describe import describe as describe_task
 from .inputs import Inputs
-from .program import Program, state_of
+from .program import Program, is_task, state_of
 from .reference import Reference
 from .side import Side
 from .workload import Workload
@@ -61,6 +63,8 @@ class Loader:
         return {}
 
     def describe(self, spec: Json, shapes: list[dict[str, int]], device: str) -> Json:
+        if is_task(spec):
+            return describe_task(spec, device)
         return describe.describe(spec, shapes, device)
 
     def study(self, spec: Json, study: Json) -> Json:
@@ -80,7 +84,10 @@ class Loader:
         self._problem = None
         if reference:
             self._problem = self._load("reference", reference).program
-        self._inputs = Inputs(self._workload, self._problem, maker)
+        if self._problem and self._problem.task:
+            self._inputs: Inputs = TaskInputs(self._workload, self._problem)
+        else:
+            self._inputs = Inputs(self._workload, self._problem, maker)
         if reference:
             self._prepare("reference")
             if (model := self._sides["reference"].model) is not None:

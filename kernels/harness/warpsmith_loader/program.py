@@ -17,6 +17,7 @@ from torch.nn.utils.rnn import PackedSequence
 from . import constants, entries
 from .bound import Bound
 from .complaint import Complaint, Json
+from .gpu_mode import task
 from .own_files import OwnFiles
 from .own_names import OwnNames
 from .switches import Switches
@@ -50,6 +51,7 @@ class Program:
             self.path.write_text(constants.replace(text, values), encoding="utf-8")
         self.module = types.ModuleType("unloaded")
         self._bound: Bound | None = None
+        self.task: task.Task | None = None
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -82,6 +84,8 @@ class Program:
             assert found and found.loader
             self.module = sys.modules[name] = importlib.util.module_from_spec(found)
             found.loader.exec_module(self.module)
+            if is_task(self.spec):
+                self.task = task.Task(self.module)
 
     def name_to_import(self, module: str) -> str:
         """For a file in the same folder, which may be loaded in another role and at other sizes."""
@@ -92,13 +96,16 @@ class Program:
 
     def checker(self) -> Callable[[list[Any], list[Any]], Any] | None:
         """A reference's `check`, unless that is a helper with other parameters."""
-        check = getattr(self.module, "check", None)
+        check = self.task.check if self.task else getattr(self.module, "check", None)
         return check if callable(check) and _takes(inspect.signature(check), 2) else None
 
     def entry(self) -> Callable[..., Any]:
         """A function, or a class to make a model of."""
         if self._bound:
             return self._bound.call
+        if self.task:
+            is_timed = self.spec["role"] != "reference"
+            return entries.find(self.module, task.ENTRY) if is_timed else self.task.run
         if self.spec.get("entry") and not self.spec["is_reference"]:
             # Its own operators are found only among its own names.
             with self._names.in_use():
@@ -154,6 +161,11 @@ class Program:
             f"{name} must be {name}({', '.join(inputs + outputs)}), or {name}({', '.join(inputs)}) "
             f"and return {', '.join(outputs)}; it is {name}{signature}",
         )
+
+
+def is_task(spec: Json) -> bool:
+    """Whether it is the reference of a task of GPU MODE."""
+    return bool(spec.get("is_reference")) and spec.get("entry") == task.ENTRY
 
 
 def state_of(model: torch.nn.Module) -> dict[str, torch.Tensor]:

@@ -111,6 +111,7 @@ class Side:
             if self._is_the_problems():
                 result = torch.as_tensor(result, device=device.NAME).to(operand.dtype)
                 result = result.reshape(operand.dims or [])
+            result = self._inputs.accepted(result, operand)
             check_result(result, operand.name, operand.dtype, operand.dims or [], device.NAME)
             # Timed, since a view has yet to move the data that a dense output asks for.
             dense.append(result.resolve_neg().contiguous())
@@ -178,7 +179,7 @@ class Side:
             ]
         if self._takes_outputs:
             inputs = inputs + values[len(operands) :]
-        elif self.model is not None or self._is_the_problems():
+        elif self.model is not None or self._is_the_problems() or self._inputs.is_for_all_code:
             inputs = self._inputs.arguments(inputs)
         return lambda: function(*inputs)
 

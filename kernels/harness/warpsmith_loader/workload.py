@@ -23,9 +23,10 @@ class Operand:
     strides: list[int]
     is_input: bool
     is_written: bool
+    is_scratch: bool
     takes_gradient: bool
     gradient_of: str | None
-    # For an input that the loader fills: `plain`, `drawn`, `fixed`, or a file and a key.
+    # For an input that the loader fills: `plain`, `drawn`, `fixed`, a pattern, or a file.
     origin: Any
 
     @classmethod
@@ -38,6 +39,8 @@ class Operand:
     def tensor_at(self, address: int, is_dense: bool = True) -> torch.Tensor:
         """Only the copy that a candidate or a baseline is given has the operand's own strides."""
         dims = self.dims or []
+        if 0 in dims:
+            return torch.empty(dims, dtype=self.dtype, device=device.NAME)
         dense = [math.prod(dims[axis + 1 :]) for axis in range(len(dims))]
         return device.tensor_at(address, self.dtype, dims, dense if is_dense else self.strides)
 
@@ -55,6 +58,7 @@ class Operand:
 class Workload:
     def __init__(self, plan: Json, library: ctypes.CDLL) -> None:
         self.axes: dict[str, int] = dict(plan["axes"])
+        self.case: Json | None = plan["case"]
         self.operands = [Operand.of(found) for found in plan["operands"]]
         self.inputs = [operand for operand in self.operands if operand.is_input]
         self.outputs = [operand for operand in self.operands if not operand.is_input]

@@ -15,7 +15,8 @@ impl Check for ChangedInputs {
     }
 
     fn inspect(&self, call: &mut Call) -> Step<Option<Failure>> {
-        Ok(call.tensor(call.result.changed_tensor).map(|tensor| {
+        let changed = call.tensor(call.result.changed_tensor);
+        Ok(changed.filter(|tensor| !tensor.is_scratch).map(|tensor| {
             let first = tensor.element(call.result.changed_index as u64);
             let summary = format!("it changed the input {}, first at {first}", tensor.name);
             let hint = "Inputs are read-only: allocate scratch memory of your own.";

@@ -91,10 +91,11 @@ impl Library {
     pub fn allocate(&self, workload: &Workload) -> Answered<()> {
         let layout = |tensor: &Operand| {
             let mut layout = Layout {
-                dtype: tensor.dtype as i32,
+                dtype: tensor.dtype.code(),
                 role: i32::from(tensor.is_written)
                     + i32::from(tensor.is_written && tensor.is_input),
-                count: tensor.count() as i64,
+                // An empty input gets a row that nothing fills, so that it has an address.
+                count: tensor.count().max(tensor.row_length()) as i64,
                 row_length: tensor.row_length() as i64,
                 offset: tensor.offset,
                 ..Layout::zeroed()

@@ -31,7 +31,12 @@ impl<'a> Inputs<'a> {
     pub fn draw(&mut self, data: &dyn Data) -> Answered<bool> {
         let (library, workload, variation) =
             (self.stage.library, self.stage.workload(), data.variation());
-        let is_drawn = |own: &Operand| matches!(own.origin, Some(Origin::Plain | Origin::Drawn));
+        let is_drawn = |own: &Operand| {
+            matches!(
+                own.origin,
+                Some(Origin::Plain | Origin::Drawn | Origin::Pattern(_))
+            )
+        };
         let reference_draws = workload.operands.iter().any(is_drawn);
         if (data.variant().is_some() && self.preparer.is_none())
             || (variation.is_some() && !reference_draws)

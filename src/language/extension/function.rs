@@ -9,6 +9,7 @@ use super::binding::Binding;
 use super::recipes::INLINE_FOLDER;
 use super::sources::{Extension, Fetch, Texts};
 use crate::candidate::Candidate;
+use crate::candidate::solution::{FOR_HOST, FOR_LINKER};
 use crate::error::{Error, Result};
 use crate::exec::Command;
 use crate::language::cuda::Cuda;
@@ -57,12 +58,19 @@ impl Callable {
         let options = &candidate.options;
         let mut flags = vec!["-O3".to_owned()];
         flags.extend(options.defines.iter().map(|define| format!("-D{define}")));
-        let standard = (options.flags.iter()).filter_map(|flag| flag.split_once("std="));
+        let mut own = Vec::new();
+        for flag in &options.flags {
+            match (flag.strip_prefix(FOR_HOST), flag.strip_prefix(FOR_LINKER)) {
+                (Some(flag), _) => extension.host_flags.push(flag.to_owned()),
+                (_, Some(flag)) => extension.link_flags.push(flag.to_owned()),
+                _ => own.push(flag.clone()),
+            }
+        }
+        let standard = own.iter().filter_map(|flag| flag.split_once("std="));
         let standard = standard.map(|(_, version)| format!("-std={version}"));
-        extension.host_flags = flags.iter().cloned().chain(standard).collect();
-        flags
-            .retain(|own| own != "-O3" || !options.flags.iter().any(|flag| flag.starts_with("-O")));
-        extension.cuda_flags = [&flags[..], &options.flags].concat();
+        (extension.host_flags).splice(..0, flags.iter().cloned().chain(standard));
+        flags.retain(|usual| usual != "-O3" || !own.iter().any(|flag| flag.starts_with("-O")));
+        extension.cuda_flags = [flags, own].concat();
         extension.arch.clone_from(&options.arch);
         Ok(Some(Self { extension, binding }))
     }

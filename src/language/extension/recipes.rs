@@ -23,6 +23,7 @@ use crate::text;
 
 /// Where the sources of `load_inline` are taken to lie.
 pub const INLINE_FOLDER: &str = "/inline/";
+const CUDNN: &str = "-lcudnn";
 const NAME_MACRO: &str = "TORCH_EXTENSION_NAME";
 const PRECOMPILED: &str = "precompiled.h";
 const HEAVY_HEADER: &str = "#include <torch/extension.h>\n";
@@ -206,6 +207,10 @@ impl<'a> Recipes<'a> {
         for flag in &extension.link_flags {
             match flag.as_str() {
                 "-lcuda" => words.extend(self.cuda.driver_flags(toolkit).into_iter().flatten()),
+                CUDNN => words.push(match self.torch.cudnn() {
+                    Some((_, library)) => library.display().to_string(),
+                    None => flag.clone(),
+                }),
                 _ => words.push(flag.clone()),
             }
         }
@@ -242,7 +247,9 @@ impl<'a> Recipes<'a> {
         // Naming the system's own folder breaks the C++ library's `#include_next`.
         let of_cuda =
             Some(toolkit.root.join("include")).filter(|own| own != Path::new("/usr/include"));
-        for folder in torch.headers.iter().chain(&of_cuda) {
+        let uses_cudnn = self.extension.link_flags.iter().any(|flag| flag == CUDNN);
+        let of_cudnn = uses_cudnn.then(|| Some(torch.cudnn()?.0)).flatten();
+        for folder in torch.headers.iter().chain(&of_cudnn).chain(&of_cuda) {
             words.extend(["-isystem".to_owned(), folder.display().to_string()]);
         }
         Ok(recipe)

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::interpreter::Interpreter;
-use crate::exec::programs::stamp;
+use crate::exec::programs::{matching, stamp};
 use crate::text;
 
 pub struct Torch {
@@ -43,5 +43,12 @@ impl Torch {
             ),
             folder,
         }
+    }
+
+    /// The headers and the library of the cuDNN that pip installed with it, which is the one that runs.
+    pub fn cudnn(&self) -> Option<(PathBuf, PathBuf)> {
+        let root = self.folder.with_file_name("nvidia").join("cudnn");
+        let library = matching(&root, "lib/libcudnn.so.*").into_iter().next()?;
+        Some((root.join("include"), library))
     }
 }

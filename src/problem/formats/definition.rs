@@ -1,5 +1,6 @@
 //! A definition in JSON, as text, a file or a folder: Warpsmith's own, SOL-ExecBench's or FlashInfer's.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -11,8 +12,8 @@ use crate::error::{Error, Result};
 use crate::language::Languages;
 use crate::problem::definition::{self, Definition, Generator, WorkloadLine};
 use crate::problem::files::ProblemFiles;
-use crate::problem::{Baseline, Problem, Statement, written};
-use crate::text;
+use crate::problem::{Baseline, Problem, Statement, guess, written};
+use crate::{text, typed};
 
 pub const DEFINITION_FILE: &str = "definition.json";
 const PYTHON_STARTER: &str = "starter.py";
@@ -80,6 +81,7 @@ fn parse(
     if lines.is_empty() {
         lines = files.workload_lines(file)?;
     }
+    let shaped_by_name = random_in_sol_execbench(&lines);
     let unwrapped = |line: WorkloadLine| line.workload.clone().map_or(line, |inner| *inner);
     let mut lines = Vec::from_iter(lines.into_iter().map(unwrapped));
 
@@ -107,6 +109,12 @@ fn parse(
         is_interpreted,
         prepares,
     )?;
+    if is_interpreted {
+        guess_generators(&mut definition, &shaped_by_name);
+    }
+    if definition.custom_inputs_entrypoint.is_some() {
+        set_aside_extras(&mut definition, &mut lines);
+    }
 
     let read_baseline = |own: &definition::Baseline, key: &str, usual_name: &str| {
         let code = files.code(key, &own.source)?;
@@ -174,12 +182,45 @@ fn settle_generators(
             _ => {}
         }
     }
-    if is_interpreted {
-        for (name, input) in &mut definition.inputs {
-            input.guess_generator(name);
-        }
-    }
     Ok(())
+}
+
+/// The inputs that SOL-ExecBench's workloads call `random`. Its lines have a `uuid`, and unlike
+/// FlashInfer's are not wrapped in a trace.
+fn random_in_sol_execbench(lines: &[WorkloadLine]) -> HashSet<String> {
+    let its_lines = lines.iter().filter(|line| line.uuid.is_some());
+    let inputs = its_lines.flat_map(|line| &line.inputs);
+    let random = inputs.filter(|(_, generator)| **generator == Generator::Random);
+    random.map(|(name, _)| name.clone()).collect()
+}
+
+fn guess_generators(definition: &mut Definition, of_sol_execbench: &HashSet<String>) {
+    for (name, input) in &mut definition.inputs {
+        let guess = match of_sol_execbench.contains(name) {
+            true => guess::as_sol_execbench(name, input),
+            false => guess::by_last_word(name, input),
+        };
+        input.generator = input.generator.take().or(guess);
+    }
+}
+
+/// The function that makes the `custom` inputs may read more than the axes, and make more than
+/// the inputs.
+fn set_aside_extras(definition: &mut Definition, lines: &mut [WorkloadLine]) {
+    let axes = Vec::from_iter(definition.axes.keys().map(String::as_str));
+    for line in lines {
+        let given = std::mem::take(&mut line.axes).into_iter();
+        (line.axes, line.settings) =
+            given.partition(|(name, _)| typed::name_among(name, &axes).is_some());
+        line.inputs.retain(|name, generator| {
+            let is_extra = *generator == Generator::Custom && !definition.inputs.contains_key(name);
+            let note = format!("the workloads' input {}", text::quote(name));
+            if is_extra && !definition.ignored.contains(&note) {
+                definition.ignored.push(note);
+            }
+            !is_extra
+        });
+    }
 }
 
 fn exports_prepare(source: &str) -> bool {

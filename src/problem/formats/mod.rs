@@ -3,11 +3,13 @@
 mod bundled;
 mod context;
 mod definition;
+mod gpu_mode;
 mod hot_spot;
 mod python_code;
 
 pub use self::bundled::{bundled, bundled_names};
 pub use self::context::{Describer, Sizes};
+pub use self::gpu_mode::as_submitted;
 pub use self::hot_spot::HotSpot;
 pub(super) use self::python_code::line_at;
 pub use self::python_code::sizes as named_sizes;
@@ -26,6 +28,7 @@ const FORMATS: &[Format] = &[
     python_code::read,
     bundled::read,
     hot_spot::read,
+    gpu_mode::read,
     definition::read,
 ];
 

@@ -26,7 +26,7 @@ struct Description {
 }
 
 #[derive(Deserialize)]
-struct Found {
+pub struct Found {
     axes: Sizes,
     operands: Vec<FoundOperand>,
     init_inputs: Option<String>,
@@ -42,6 +42,8 @@ struct FoundOperand {
     origin: Kind,
     #[serde(default)]
     is_frozen: bool,
+    #[serde(default)]
+    is_scratch: bool,
     /// Of a scalar.
     value: Option<serde_json::Value>,
 }
@@ -102,12 +104,50 @@ pub fn problem(
     shapes: &[Sizes],
     context: &Context,
 ) -> Result<Problem> {
-    let json = context.describer.describe(&code, shapes, context.task)?;
-    let found = files::parse_json::<Description>(&code.name, &json)?.workloads;
-    let first = found
-        .first()
-        .ok_or_else(|| Error::internal("a description without a workload"))?;
+    let found = described(&code, shapes, context.describer, context.task)?;
+    let definition = definition_of(name, &found[0]).map_err(|error| error.context(&code.name))?;
+    let lines = found.iter().map(|own| line(&definition, own, &code.name));
+    Ok(Problem {
+        version: text::digest([code.text()])[..8].to_owned(),
+        lines: lines.collect::<Result<_>>()?,
+        definition,
+        baseline: Baseline {
+            code: code.clone().named("the reference"),
+            is_only_timed: false,
+        },
+        reference: code,
+        is_only_code: true,
+        ..Problem::default()
+    })
+}
 
+/// A further workload of a problem that has been read.
+pub fn line_at(
+    problem: &Problem,
+    sizes: Sizes,
+    describer: &dyn Describer,
+    task: &Task,
+) -> Result<WorkloadLine> {
+    let found = described(&problem.reference, &[sizes], describer, task)?;
+    line(&problem.definition, &found[0], &problem.reference.name)
+}
+
+/// Never empty.
+pub fn described(
+    code: &Candidate,
+    shapes: &[Sizes],
+    describer: &dyn Describer,
+    task: &Task,
+) -> Result<Vec<Found>> {
+    let json = describer.describe(code, shapes, task)?;
+    let found = files::parse_json::<Description>(&code.name, &json)?.workloads;
+    match found.is_empty() {
+        true => Err(Error::internal("a description without a workload")),
+        false => Ok(found),
+    }
+}
+
+pub fn definition_of(name: &str, first: &Found) -> Result<Definition> {
     let mut definition = Definition {
         name: name.to_owned(),
         ..Definition::default()
@@ -136,47 +176,13 @@ pub fn problem(
         let generator = found.origin.generator();
         let shape = found.dims.as_ref().map(|_| Vec::new());
         let mut declared = Declaration::new(shape, found.dtype, generator);
-        declared.is_frozen = found.is_frozen;
+        (declared.is_frozen, declared.is_scratch) = (found.is_frozen, found.is_scratch);
         side.insert(name, declared);
     }
-    definition
-        .check()
-        .map_err(|error| error.context(&code.name))?;
-
-    let lines = found.iter().map(|own| line(&definition, own, &code.name));
-    Ok(Problem {
-        version: text::digest([code.text()])[..8].to_owned(),
-        lines: lines.collect::<Result<_>>()?,
-        definition,
-        baseline: Baseline {
-            code: code.clone().named("the reference"),
-            is_only_timed: false,
-        },
-        reference: code,
-        is_only_code: true,
-        ..Problem::default()
-    })
+    definition.check().map(|()| definition)
 }
 
-/// A further workload of a problem that has been read.
-pub fn line_at(
-    problem: &Problem,
-    sizes: Sizes,
-    describer: &dyn Describer,
-    task: &Task,
-) -> Result<WorkloadLine> {
-    let (json, name) = (
-        describer.describe(&problem.reference, &[sizes], task)?,
-        &problem.reference.name,
-    );
-    let found = files::parse_json::<Description>(name, &json)?
-        .workloads
-        .pop();
-    let found = found.ok_or_else(|| Error::internal("a description without a workload"))?;
-    line(&problem.definition, &found, name)
-}
-
-fn line(definition: &Definition, found: &Found, name: &str) -> Result<WorkloadLine> {
+pub fn line(definition: &Definition, found: &Found, name: &str) -> Result<WorkloadLine> {
     let own = || (definition.operands()).filter(|(_, own, _)| own.gradient_of.is_none());
     let declared = own().map(|(_, own, _)| (own.dtype, own.shape.is_some(), own.generator.clone()));
     let outline =

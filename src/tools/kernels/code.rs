@@ -19,7 +19,7 @@ pub struct CodeArguments {
     name: Option<String>,
     /// The text of a CUDA C++, HIP or Python file.
     source: Option<String>,
-    /// A CUDA C++, HIP or Python file in the workspace, or a Python solution's JSON.
+    /// A CUDA C++, HIP or Python file in the workspace, or a solution's JSON.
     path: Option<String>,
     /// The language of the code. By default it is told from the code.
     language: Option<Spelling>,
@@ -92,7 +92,7 @@ impl CodeArguments {
             candidate = read(implied)?;
         }
         Ok(Code::Candidate(Candidate {
-            options: options()?,
+            options: candidate.options.clone().then(options()?),
             ..candidate
         }))
     }

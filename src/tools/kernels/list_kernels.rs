@@ -111,7 +111,10 @@ impl Tool for ListKernels {
             };
             let problem = app.problems().read(&statement, task)?;
             let spelling = request.language.as_ref().map_or("", |own| &own.0);
-            let language = app.languages.spelled(spelling);
+            let language = match problem.is_task() {
+                true => app.languages.of(&problem.reference),
+                false => app.languages.spelled(spelling),
+            };
             problems.push(Statement::of(&problem, &registry, language, true)?);
             lanes.retain(|lane| problems[0].lanes.contains(&lane.name));
         } else {

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::history::{self, History};
 use crate::judge;
 use crate::language::{self, Code};
-use crate::problem::{Problem, Statement, Workload};
+use crate::problem::{Problem, Statement, Workload, as_submitted};
 use crate::registry::Registry;
 use crate::task::Task;
 use crate::text;
@@ -24,7 +24,7 @@ pub struct SubjectArguments {
     #[serde(flatten)]
     pub code: KernelArguments,
     /// A problem from list_kernels, such as `gemm_bf16`; a path in the workspace (a SOL-ExecBench or
-    /// FlashInfer definition or folder, a KernelBench file); or JSON: {"name":"relu","axes":{"n":
+    /// FlashInfer definition or folder, a KernelBench file, a GPU MODE task); or JSON: {"name":"relu","axes":{"n":
     /// {"type":"var"}},"inputs":{"x":{"shape":["n"],"dtype":"float32"}},"outputs":{"y":{"shape":["n"],
     /// "dtype":"float32"}}}. Default: a lane's own.
     pub problem: Option<String>,
@@ -87,13 +87,15 @@ impl SubjectArguments {
         let problem = app.problems().read(&statement, task)?;
         let baseline = match is_compiled {
             true => Some(compiled_reference(&problem, app)?),
-            false => baseline,
+            false => baseline
+                .map(|own| as_submitted(own, &problem))
+                .transpose()?,
         };
         Ok(Subject {
             workloads: problem.stated_workloads()?,
+            candidate: as_submitted(app.languages.candidate(code, task)?, &problem)?,
             problem,
             baseline,
-            candidate: app.languages.candidate(code, task)?,
         })
     }
 
