@@ -2,7 +2,8 @@
 //! docs/performance.md. `SOL_EXECBENCH`, `KERNELBENCH` and `LIGER` name checkouts of
 //! NVIDIA/SOL-ExecBench, ScalingIntelligence/KernelBench and linkedin/Liger-Kernel. Given words, it
 //! tries only the KernelBench problems and Liger operators whose names hold one. The verdicts of the
-//! others stay as `benches/data/suite-verdicts.json` has them.
+//! others stay as `benches/data/suite-verdicts.json` has them. Given the word `sample`, it judges
+//! only the few problems of each set that `benches/data/sample.toml` lists.
 
 mod support;
 
@@ -11,12 +12,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde_json::{Value, json};
-use support::client::{self, Client};
+use support::client::Client;
+use support::{checkout, files};
 
 /// Every fifth problem of KernelBench's levels 1 to 3 is tried, which makes 50.
 const EVERY: usize = 5;
 const FEWEST_COMPILED: usize = 40;
 const FEWEST_OF_LIGER: usize = 15;
+const SAMPLE: &str = "sample";
 const VERDICTS: &str = "benches/data/suite-verdicts.json";
 /// Follows a KernelBench file.
 const COMPILED: &str = "
@@ -40,7 +43,9 @@ fn main() -> ExitCode {
         support::replace_section(name, &format!("On an {card}, {text}"));
         met
     };
-    let checkout = |variable| std::env::var_os(variable).map(PathBuf::from);
+    if support::wanted().iter().any(|word| word == SAMPLE) {
+        return ExitCode::from(u8::from(!record("sample", sample(&home))));
+    }
     let mut met = true;
     if let Some(root) = checkout("SOL_EXECBENCH") {
         met &= record("sol-execbench", sol_execbench(&home, &root));
@@ -59,16 +64,6 @@ fn is_wanted(name: &str) -> bool {
     words.is_empty() || words.iter().any(|word| name.contains(word))
 }
 
-fn connect(home: &tempfile::TempDir, workspace: &Path) -> Client {
-    let mut command = client::program();
-    command
-        .arg("--home")
-        .arg(home.path())
-        .arg("--workspace")
-        .arg(workspace);
-    Client::connect(command)
-}
-
 /// Every item's reply, or the refusal as its reason. `keep` gets each as it comes.
 fn judge_all<T: Sync>(
     home: &tempfile::TempDir,
@@ -83,7 +78,7 @@ fn judge_all<T: Sync>(
         .div_ceil(2);
     support::on_servers(
         servers,
-        || connect(home, root),
+        || Client::connect(support::program_in(home, root)),
         items,
         |client, item| {
             let reply = client.try_json("evaluate_kernel", call(item));
@@ -116,16 +111,6 @@ fn keep_verdict(name: String, reply: &Value) {
     update_verdicts(|all| drop(all.insert(name, said)));
 }
 
-fn files(root: &Path, pattern: &str) -> Vec<PathBuf> {
-    let root = glob::Pattern::escape(&root.canonicalize().unwrap().to_string_lossy());
-    let found: Vec<PathBuf> = glob::glob(&format!("{root}/{pattern}"))
-        .unwrap()
-        .flatten()
-        .collect();
-    assert!(!found.is_empty(), "no {pattern} in {root}");
-    found
-}
-
 fn sol_execbench(home: &tempfile::TempDir, root: &Path) -> (String, bool) {
     let honest = ["triton", "pytorch"]
         .map(|kind| files(root, &format!("examples/{kind}/*/solution*.json")))
@@ -141,16 +126,8 @@ fn sol_execbench(home: &tempfile::TempDir, root: &Path) -> (String, bool) {
     let mut met = true;
     for (path, reply) in solutions.iter().zip(&replies) {
         let name = path.parent().unwrap().file_name().unwrap().display();
-        let (verdict, reason) = (
-            reply["verdict"].as_str().unwrap(),
-            reply["reason"].as_str().unwrap(),
-        );
-        let detail = match verdict {
-            "passed" => format!("{} workloads", reply["workloads"].as_array().unwrap().len()),
-            _ => reason.to_owned(),
-        };
-        writeln!(text, "| `{name}` | {verdict}: {detail} |").unwrap();
-        met &= verdict
+        writeln!(text, "| `{name}` | {} |", in_brief(reply)).unwrap();
+        met &= reply["verdict"]
             == if evil.contains(path) {
                 "incorrect"
             } else {
@@ -158,6 +135,54 @@ fn sol_execbench(home: &tempfile::TempDir, root: &Path) -> (String, bool) {
             };
     }
     (text, met)
+}
+
+/// Each entry has a server of its own, since most of the time goes to compilers and imports.
+fn sample(home: &tempfile::TempDir) -> (String, bool) {
+    let listed: Value = toml::from_str(include_str!("data/sample.toml")).unwrap();
+    let words = Vec::from_iter(support::wanted().into_iter().filter(|word| word != SAMPLE));
+    let mut entries = listed["entry"].as_array().unwrap().clone();
+    let name = |entry: &Value| entry["name"].as_str().unwrap().to_owned();
+    entries.retain(|own| words.is_empty() || words.iter().any(|word| name(own).contains(word)));
+    let needed = |variable: &str| checkout(variable).unwrap_or_else(|| panic!("set {variable}"));
+    let judge = |entry: &Value| {
+        let root = needed(entry["set"].as_str().unwrap());
+        let mut command = support::program_in(home, &root);
+        if let Some(library) = entry["headers"].as_str() {
+            command
+                .arg("--include")
+                .arg(needed(library).join("include"));
+        }
+        let mut call = entry["call"].clone();
+        call["timeout_s"] = 100.into();
+        let reply = Client::connect(command).try_json("evaluate_kernel", call);
+        reply.unwrap_or_else(
+            |said| json!({"verdict": "refused", "reason": support::message_of(&said)}),
+        )
+    };
+    let replies = std::thread::scope(|scope| {
+        let running = Vec::from_iter(entries.iter().map(|own| scope.spawn(|| judge(own))));
+        Vec::from_iter(running.into_iter().map(|own| own.join().unwrap()))
+    });
+    let mut text =
+        "a sample of each set:\n\n| Problem and solution | Verdict |\n|---|---|\n".to_owned();
+    let mut met = true;
+    for (entry, reply) in entries.iter().zip(&replies) {
+        println!("{} in {} s", name(entry), reply["elapsed_s"]);
+        writeln!(text, "| {} | {} |", name(entry), in_brief(reply)).unwrap();
+        met &= reply["verdict"] == entry["verdict"];
+    }
+    (text, met)
+}
+
+fn in_brief(reply: &Value) -> String {
+    match reply["verdict"].as_str().unwrap() {
+        "passed" => format!(
+            "passed: {} workloads",
+            reply["workloads"].as_array().unwrap().len()
+        ),
+        verdict => format!("{verdict}: {}", reply["reason"].as_str().unwrap()),
+    }
 }
 
 fn kernelbench(home: &tempfile::TempDir, root: &Path) -> (String, bool) {

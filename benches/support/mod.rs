@@ -7,6 +7,8 @@ pub mod client;
 #[path = "../../tests/it/support/questions.rs"]
 pub mod questions;
 
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -28,6 +30,39 @@ pub fn connect(home: &tempfile::TempDir) -> Client {
     let mut command = client::program();
     command.arg("--home").arg(home.path());
     Client::connect(command)
+}
+
+pub fn program_in(home: &tempfile::TempDir, workspace: &Path) -> Command {
+    let mut command = client::program();
+    command.arg("--home").arg(home.path());
+    command.arg("--workspace").arg(workspace);
+    command
+}
+
+/// The words of a call's refusal.
+pub fn message_of(refusal: &str) -> String {
+    let parsed: Value = serde_json::from_str(refusal).unwrap_or_default();
+    parsed["error"]["message"]
+        .as_str()
+        .unwrap_or(refusal)
+        .to_owned()
+}
+
+/// The folder that an environment variable names.
+pub fn checkout(variable: &str) -> Option<PathBuf> {
+    let named = PathBuf::from(std::env::var_os(variable)?);
+    let real = named.canonicalize();
+    Some(real.unwrap_or_else(|error| panic!("{variable}: {error}")))
+}
+
+pub fn files(root: &Path, pattern: &str) -> Vec<PathBuf> {
+    let root = glob::Pattern::escape(&root.canonicalize().unwrap().to_string_lossy());
+    let found: Vec<PathBuf> = glob::glob(&format!("{root}/{pattern}"))
+        .unwrap()
+        .flatten()
+        .collect();
+    assert!(!found.is_empty(), "no {pattern} in {root}");
+    found
 }
 
 /// The replies to calls that are shared among a server for each core.
