@@ -7,8 +7,7 @@ use seccompiler::{
     SeccompFilter, SeccompRule,
 };
 
-use super::linux::Fallible;
-
+pub type Fallible = Result<(), Box<dyn std::error::Error>>;
 type Calls = BTreeMap<i64, Vec<SeccompRule>>;
 
 const CHANGE_MODE: &[i64] = &[

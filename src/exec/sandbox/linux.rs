@@ -1,6 +1,5 @@
 //! Puts the parts of the sandbox in place, in order, and makes Landlock's rules.
 
-use std::error::Error as StdError;
 use std::os::fd::{AsFd, IntoRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
@@ -13,7 +12,8 @@ use super::broker::{self, Duties, profiler_gap};
 use super::support::{
     confines_files, guards_truncation, has_scopes, has_seccomp, landlock_version,
 };
-use super::{Policy, capabilities, filters, splits};
+use super::filters::{self, Fallible};
+use super::{Policy, capabilities, splits};
 use crate::error::{Error, Result};
 
 /// The newest Landlock whose rights are all accounted for here.
@@ -44,8 +44,6 @@ const GPU_DEVICES: [&str; 5] = [
 ];
 /// CUDA names its threads here, and fails to start if it cannot.
 const OWN_THREADS: &str = "/proc/self/task";
-
-pub(super) type Fallible = std::result::Result<(), Box<dyn StdError>>;
 
 /// What this kernel cannot enforce.
 pub fn gaps() -> Vec<&'static str> {
