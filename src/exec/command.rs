@@ -79,7 +79,7 @@ pub struct Outcome {
     pub elapsed: Duration,
     /// The device that it had leased.
     pub card: Option<String>,
-    /// How many other commands had a context on it, and had lent it while they compiled.
+    /// How many other commands had a context on it, and had lent it while they compiled or ended.
     pub set_aside: u32,
 }
 

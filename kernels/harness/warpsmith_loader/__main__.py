@@ -38,7 +38,8 @@ def main(signal: Path) -> None:
     for line in judge.makefile("rb"):
         judge.sendall(loader.answer(line) + b"\n")
         if loader.has_library():
-            return loader.hand_over(judge.fileno())
+            loader.hand_over(judge.fileno())
+            return pause.for_good()
 
 
 main(Path(sys.argv[1]))

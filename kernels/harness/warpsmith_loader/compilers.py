@@ -47,6 +47,12 @@ class Pause:
             while back.exists():
                 time.sleep(0.002)
 
+    def for_good(self) -> None:
+        """For a process that is about to exit, which others need not wait for."""
+        with contextlib.suppress(Exception):
+            if device.has_room_for_others():
+                self._signal.write_text("111")
+
     def confirming(self, compiler: Callable[..., Any]) -> Callable[..., Any]:
         """For a function that runs only when a cache has missed. The card is then lent at once."""
 
@@ -125,7 +131,9 @@ class Triton:
             return
         import triton
 
-        triton.compile = triton.compiler.compile = pause.compiling()(triton.compiler.compile)
+        # Inductor calls the first, and launches by itself. A jitted function calls the second.
+        triton.compile = pause.compiling()(triton.compile)
+        triton.compiler.compile = pause.compiling()(_with_launcher(triton.compiler.compile))
         with contextlib.suppress(ImportError, AttributeError):
             _cover_c_compiler(pause)
             source, builds = triton.compiler.ASTSource, triton.runtime.build
@@ -147,6 +155,22 @@ class Triton:
         except ImportError:
             return []
         return [warm_up.build_driver_glue, warm_up.compile_a_kernel]
+
+
+def _with_launcher(compile_: Callable[..., Any]) -> Callable[..., Any]:
+    """Builds a kernel's launcher in the same pause, which saves a second wait for the card."""
+
+    @functools.wraps(compile_)
+    def compile_both(*args: Any, **kwargs: Any) -> Any:
+        kernel = compile_(*args, **kwargs)
+        with contextlib.suppress(Exception):
+            if torch.cuda.is_initialized():
+                from triton.runtime import driver
+
+                driver.active.launcher_cls(kernel.src, kernel.metadata)
+        return kernel
+
+    return compile_both
 
 
 def _cover_c_compiler(pause: Pause) -> None:

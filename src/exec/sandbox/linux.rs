@@ -9,10 +9,10 @@ use landlock::{
 use rustix::fs::{Mode, OFlags};
 
 use super::broker::{self, Duties, profiler_gap};
+use super::filters::{self, Fallible};
 use super::support::{
     confines_files, guards_truncation, has_scopes, has_seccomp, landlock_version,
 };
-use super::filters::{self, Fallible};
 use super::{Policy, capabilities, splits};
 use crate::error::{Error, Result};
 

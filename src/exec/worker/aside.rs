@@ -2,7 +2,8 @@
 //!
 //! The worker takes the card by renaming the program's pause signal to `NAME.aside`. When the compile
 //! ends, the program fails to remove its signal, renames that file to `NAME.back`, and waits. The
-//! worker removes the last file once it has the same card again.
+//! worker removes the last file once it has the same card again. A program that is about to exit signals that too,
+//! since it takes a tenth of a second to die.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -14,6 +15,8 @@ use crate::exec::lease::{self, Claim};
 const LEAST_COMPILE: Duration = Duration::from_millis(300);
 /// The size of the signal once the program knows that a compiler is really running.
 const CERTAIN_BYTES: u64 = 2;
+/// Its size once the program has done with the card.
+const ENDING_BYTES: u64 = 3;
 
 pub struct Aside {
     signal: PathBuf,
@@ -22,12 +25,16 @@ pub struct Aside {
     _notice: Option<File>,
 }
 
+pub fn is_ending(signal: &Path) -> bool {
+    signal.metadata().is_ok_and(|own| own.len() == ENDING_BYTES)
+}
+
 impl Aside {
     /// The caller drops its lease if this gives one.
     pub fn take(signal: &Path, claim: &Claim, card: &str) -> Option<Self> {
         let found = signal.symlink_metadata().ok().filter(|own| own.len() > 0)?;
         let is_long =
-            found.len() == CERTAIN_BYTES || found.modified().ok()?.elapsed().ok()? >= LEAST_COMPILE;
+            found.len() >= CERTAIN_BYTES || found.modified().ok()?.elapsed().ok()? >= LEAST_COMPILE;
         // One that has lent this card before waits for it alone, in a line of its own.
         let for_this_card = Claim {
             cards: vec![card.to_owned()],

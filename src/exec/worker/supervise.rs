@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
-use super::aside::Aside;
+use super::aside::{self, Aside};
 use super::clock::Clock;
 use super::folder::{Assignment, Message, SCRATCH, leave_result, read_command, step_folder, tell};
 use super::{capture, reap, usage};
@@ -28,7 +28,7 @@ use crate::files;
 /// How often the caps are checked.
 const CAPS_INTERVAL: Duration = Duration::from_millis(50);
 /// How often a program's signals are read. Others may be waiting for the card that it does not need.
-const SIGNALS_INTERVAL: Duration = Duration::from_millis(10);
+const SIGNALS_INTERVAL: Duration = Duration::from_millis(4);
 
 enum Event {
     Told(Message),
@@ -48,6 +48,8 @@ struct Watch<'a> {
     lease: Option<lease::Lease>,
     /// In place of the lease, while the program compiles and others have its card.
     aside: Option<Aside>,
+    /// The most other commands that had lent the card when this one got it.
+    set_aside: u32,
     companion: Option<UnixStream>,
     sender: Sender<Event>,
 }
@@ -91,6 +93,7 @@ fn supervise(
         work: Assignment::default(),
         lease: None,
         aside: None,
+        set_aside: 0,
         companion: None,
         sender: sender.clone(),
     };
@@ -100,10 +103,10 @@ fn supervise(
     } else {
         if let Some(claim) = &command.lease {
             request_lease(claim.clone(), true, sender.clone());
-            watch.lease = match events.recv() {
-                Ok(Event::Leased(lease)) => lease?,
+            match events.recv() {
+                Ok(Event::Leased(lease)) => watch.hold(lease?),
                 _ => return Err(Error::cancelled()),
-            };
+            }
         }
         tell(&command.label);
         watch.clock = Clock::new(command);
@@ -134,8 +137,8 @@ fn supervise(
         stdout: stdout.join().unwrap_or_default(),
         stderr: stderr.join().unwrap_or_default(),
         elapsed: watch.clock.elapsed(),
-        card: watch.lease.as_ref().map(|lease| lease.card.clone()),
-        set_aside: (watch.lease.as_ref()).map_or(0, |own| lease::count_set_aside(&own.card)),
+        card: (watch.lease.map(|own| own.card)).or(watch.aside.map(|own| own.card)),
+        set_aside: watch.set_aside,
     })
 }
 
@@ -171,6 +174,7 @@ impl Watch<'_> {
             let was_paused = self.clock.is_paused;
             self.clock.tick();
             match (was_paused, self.clock.is_paused) {
+                (false, true) if self.is_ending() => {}
                 (false, true) => tell(&format!("{}: compiling its kernels", self.work.label)),
                 (true, false) => tell(&self.work.label),
                 _ => {}
@@ -192,7 +196,7 @@ impl Watch<'_> {
                 Some(Event::LeaseWanted) => self.resume(),
                 Some(Event::Leased(Ok(None))) => return Ok(Some(End::NotStarted)),
                 Some(Event::Leased(lease)) => {
-                    self.lease = lease?;
+                    self.hold(lease?);
                     match self.aside.take() {
                         Some(aside) => {
                             self.clock.is_stopped = false;
@@ -206,6 +210,16 @@ impl Watch<'_> {
                 None => checked = Instant::now(),
             }
         }
+    }
+
+    fn hold(&mut self, lease: Option<lease::Lease>) {
+        let others = lease.iter().map(|own| lease::count_set_aside(&own.card));
+        self.set_aside = others.fold(self.set_aside, u32::max);
+        self.lease = lease;
+    }
+
+    fn is_ending(&self) -> bool {
+        (self.command.standby.iter()).any(|own| aside::is_ending(&own.pause_signal))
     }
 
     /// Lets others have the card during a long compile, and asks for it again afterwards.

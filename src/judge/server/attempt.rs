@@ -226,6 +226,7 @@ impl Attempt<'_> {
                 break (process, events, outcome);
             }
         };
+        self.processes.top_up(needs, task)?;
         let (mut read, mut trusted) = (BTreeMap::new(), &BTreeMap::new());
         for event in &events {
             match event {

@@ -160,13 +160,30 @@ impl Processes {
         let _ = std::fs::File::create_new(self.launcher.config.cache.join(MARKER));
         let (now, reads) = (LazyCell::new(|| self.survey()), needs.reads_workspace);
         self.refill(0, reads, &now, task)?;
-        let oldest = {
+        let (oldest, has_more) = {
             let mut waiting = lock(&self.waiting);
             waiting.retain(|own| own.suits(&now, reads));
-            waiting.pop_front()
+            (waiting.pop_front(), !waiting.is_empty())
         };
         let process = oldest.map_or_else(start, |own| Ok(own.process))?;
-        self.refill(0, reads, &now, task).map(|()| process)
+        // An import slows whoever has the card, so it waits for `top_up` if the next call can.
+        if !has_more || self.sweeps.load(Relaxed) > 0 {
+            self.refill(0, reads, &now, task)?;
+        }
+        Ok(process)
+    }
+
+    /// Replaces the one that a verdict has used.
+    pub fn top_up(&self, needs: Needs, task: &Task) -> Result<()> {
+        match self.can_stand_by(needs) {
+            true => self.refill(
+                0,
+                needs.reads_workspace,
+                &LazyCell::new(|| self.survey()),
+                task,
+            ),
+            false => Ok(()),
+        }
     }
 
     /// Whether any of the waiting Pythons would do.
