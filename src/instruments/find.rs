@@ -68,7 +68,7 @@ impl Instrument {
         };
         let program = places.find(|path| path.is_file() && (self != Self::Sanitizer || is_whole(path))).ok_or_else(|| {
             Error::unavailable(format!(
-                "no working {name} was found on PATH or beside nvcc. The CUDA toolkit has it, as does {}.",
+                "{name} was not found on PATH or beside nvcc. The CUDA toolkit has it, as does {}.",
                 self.remedy()
             ))
         })?;
