@@ -43,7 +43,7 @@ fn kill_orphans() {
     use rustix::process::WaitOptions;
     while let Ok(reaped) = rustix::process::wait(WaitOptions::NOHANG) {
         if reaped.is_none() {
-            for pid in super::usage::descendants() {
+            for pid in super::usage::descendants(&mut Default::default()) {
                 let _ = rustix::process::kill_process(pid, Signal::KILL);
             }
             std::thread::sleep(std::time::Duration::from_millis(1));

@@ -50,6 +50,7 @@ struct Watch<'a> {
     aside: Option<Aside>,
     /// The most other commands that had lent the card when this one got it.
     set_aside: u32,
+    strangers: usage::Strangers,
     companion: Option<UnixStream>,
     sender: Sender<Event>,
 }
@@ -94,6 +95,7 @@ fn supervise(
         lease: None,
         aside: None,
         set_aside: 0,
+        strangers: usage::Strangers::default(),
         companion: None,
         sender: sender.clone(),
     };
@@ -243,8 +245,8 @@ impl Watch<'_> {
         }
     }
 
-    fn reason_to_stop(&self) -> Option<End> {
-        let Self { command, clock, .. } = self;
+    fn reason_to_stop(&mut self) -> Option<End> {
+        let (command, clock) = (self.command, &self.clock);
         let wanted = || command.lease.as_ref().is_some_and(lease::is_wanted);
         if self.work.only_if_idle && clock.is_preparing() && (clock.left().is_zero() || wanted()) {
             return Some(End::NotStarted);
@@ -255,7 +257,7 @@ impl Watch<'_> {
         let scratch = self.folder.join(SCRATCH);
         let granted = command.sandbox.iter().flat_map(|policy| &policy.write);
         let written = granted.chain([&scratch]).map(PathBuf::as_path);
-        usage::exceeded(command.caps.as_ref()?, written).map(End::Exceeded)
+        usage::exceeded(command.caps.as_ref()?, written, &mut self.strangers).map(End::Exceeded)
     }
 
     /// Returns the companion's end of the socket.

@@ -3,7 +3,7 @@
 //! Resource limits cannot do this: CUDA reserves vast address ranges, which rules out
 //! `RLIMIT_AS`, and `RLIMIT_NPROC` counts all of a user's processes and exempts root.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::Path;
 
@@ -12,8 +12,13 @@ use rustix::process::Pid;
 use crate::exec::command::{Cap, Caps};
 use crate::files;
 
-pub fn exceeded<'a>(caps: &Caps, written: impl Iterator<Item = &'a Path>) -> Option<Cap> {
-    let processes = descendants();
+/// The processes that are known to be no descendants, and so never will be. On a busy machine,
+/// reading each of them many times a second would take a core.
+#[derive(Default)]
+pub struct Strangers(HashSet<i32>);
+
+pub fn exceeded<'a>(caps: &Caps, written: impl Iterator<Item = &'a Path>, strangers: &mut Strangers) -> Option<Cap> {
+    let processes = descendants(strangers);
     if processes.len() > caps.processes {
         Some(Cap::Processes)
     } else if processes.into_iter().map(private_bytes).sum::<u64>() > caps.memory_bytes {
@@ -25,28 +30,39 @@ pub fn exceeded<'a>(caps: &Caps, written: impl Iterator<Item = &'a Path>) -> Opt
     }
 }
 
-pub fn descendants() -> Vec<Pid> {
-    let mut children: HashMap<i32, Vec<i32>> = HashMap::new();
+pub fn descendants(strangers: &mut Strangers) -> Vec<Pid> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    for (parent, child) in entries.filter_map(|entry| parent_and_pid(&entry)) {
-        children.entry(parent).or_default().push(child);
+    let all = HashSet::<i32>::from_iter(entries.filter_map(|own| own.file_name().to_str()?.parse().ok()));
+    // The id of one that has ended may be given to a descendant.
+    strangers.0.retain(|pid| all.contains(pid));
+    let mut children: HashMap<i32, Vec<i32>> = HashMap::new();
+    for &pid in all.difference(&strangers.0) {
+        if let Some(parent) = parent_of(pid) {
+            children.entry(parent).or_default().push(pid);
+        }
     }
-    let (mut found, mut pending) = (Vec::new(), vec![std::process::id() as i32]);
-    while let Some(parent) = pending.pop() {
-        let below = children.remove(&parent).unwrap_or_default();
-        found.extend(below.iter().copied().filter_map(Pid::from_raw));
-        pending.extend(below);
-    }
-    found
+    let mut below = |mut pending: Vec<i32>| {
+        let mut found = Vec::new();
+        while let Some(parent) = pending.pop() {
+            let own = children.remove(&parent).unwrap_or_default();
+            found.extend(&own);
+            pending.extend(own);
+        }
+        found
+    };
+    let this = std::process::id() as i32;
+    let own = below(vec![this]);
+    // The first process has the parent 0. One whose parent has just ended is left for the next look.
+    let others = below(strangers.0.iter().copied().chain([0]).collect());
+    strangers.0.extend(others.into_iter().filter(|&pid| pid != this));
+    own.into_iter().filter_map(Pid::from_raw).collect()
 }
 
-fn parent_and_pid(entry: &fs::DirEntry) -> Option<(i32, i32)> {
-    let pid = entry.file_name().to_str()?.parse().ok()?;
-    let stat = fs::read(entry.path().join("stat")).ok()?;
+fn parent_of(pid: i32) -> Option<i32> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The program's name, in brackets, may hold anything; state and parent follow it.
     let stat = String::from_utf8_lossy(&stat);
-    let parent = stat.rsplit_once(')')?.1.split_whitespace().nth(1)?;
-    Some((parent.parse().ok()?, pid))
+    stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()
 }
 
 /// Mapped libraries are left out: they are shared, and the kernel can drop their pages.

@@ -9,7 +9,7 @@ import torch
 from .. import calibration, device
 from ..complaint import Complaint, Json
 from ..program import leaves
-from .dropout import WithoutDropout, random_state
+from .chance import DrawsInFp32, WithoutDropout, random_state
 from .subject import Subject, named_tensors
 
 # How many times the original's error is allowed: over a whole tensor, and in its worst element.
@@ -47,7 +47,8 @@ class Accuracy:
         is_narrow = all(own.itemsize <= 2 for own in subject.model.parameters())
         try:
             wider = calibration.in_wider(torch.float32 if is_narrow else torch.float64)
-            self._exact = self._results(subject.model, wider)
+            alike = [DrawsInFp32()] * (self._draws_without_dropout and not is_narrow)  # type: ignore[no-untyped-call]
+            self._exact = self._results(subject.model, wider, *alike)
             self._errors = {name: _errors(own[name], self._exact[name]) for name in own}
             if self._has_other_draws(self._errors):
                 raise RuntimeError("it then draws other random numbers")
