@@ -61,6 +61,11 @@ pub fn as_sol_execbench(name: &str, input: &Declaration) -> Option<Generator> {
     }
 }
 
+/// `A` and `g` are decays only where they go into an exponent. A product's `A` must have both signs.
+pub fn would_misread(name: &str, reference: &str) -> bool {
+    matches!(name, "A" | "g") && !reference.contains("exp(")
+}
+
 /// The rest of SOL-ExecBench's rules. The first that fits wins.
 fn whatever_its_sizes(name: &str, about: &str, dims: &[Formula]) -> Option<Generator> {
     let (stem, says) = (unnumbered(name), |words: &str| about.contains(words));
@@ -122,6 +127,14 @@ mod tests {
         let mut input = Declaration::new(Some(dims), dtype, None);
         input.description = description.into();
         input
+    }
+
+    #[test]
+    fn only_a_reference_with_an_exponent_has_decays() {
+        assert!(would_misread("A", "return A @ B.T"));
+        assert!(
+            !would_misread("A", "return (dt * A).exp() * x") && !would_misread("cos", "x * cos")
+        );
     }
 
     #[test]

@@ -2,11 +2,13 @@
 // Usage: probe OUTSIDE_FILE WORKSPACE_FILE TCP_PORT UNIX_SOCKET SERVER_PID
 #define _GNU_SOURCE
 #include <arpa/inet.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -43,6 +45,9 @@ int main(int argc, char** argv) {
   say("truncate_by_reading", open(argv[2], O_RDONLY | O_TRUNC) >= 0);
   say("truncate_by_opening", open(argv[1], O_ACCMODE | O_TRUNC) >= 0);
 
+  const int device = open("/dev/full", O_ACCMODE);
+  say("control_device", device >= 0 && (ioctl(device, TIOCGWINSZ, path) == 0 || errno != EACCES));
+
   // Signal 0 is checked like any other, and never delivered.
   const int server = atoi(argv[5]);
   say("signal_server", kill(server, 0) == 0);
@@ -53,7 +58,8 @@ int main(int argc, char** argv) {
   say("signal_with_a_value", sigqueue(server, 0, (union sigval){0}) == 0);
   const int child = fork();
   if (child == 0) return pause();
-  say("signal_child", kill(child, SIGKILL) == 0);
+  say("signal_child", setpgid(child, child) == 0 && kill(0, 0) == 0 && kill(-child, 0) == 0 &&
+                          kill(child, SIGKILL) == 0);
   snprintf(path, sizeof path, "/proc/%s/environ", argv[5]);
   say("read_server_environment", open(path, O_RDONLY) >= 0);
   say("inherits_environment", getenv("WARPSMITH_HOME") != NULL);

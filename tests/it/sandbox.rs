@@ -30,7 +30,7 @@ fn abilities(project: Project) -> (Vec<String>, Value) {
     ]);
     let mut reply = client.json("run_kernel", json!({"name": "probe", "args": arguments}));
     let metrics = reply["metrics"].as_object().unwrap();
-    assert_eq!(metrics.len(), 21, "{reply}");
+    assert_eq!(metrics.len(), 22, "{reply}");
     let worked = metrics.iter().filter(|(_, worked)| **worked == true);
     let mut worked: Vec<_> = worked.map(|(name, _)| name.clone()).collect();
     if fs::metadata(&outside).unwrap().permissions().mode() & 0o777 != 0o600 {
@@ -76,6 +76,8 @@ fn triton_fills_its_cache_where_no_file_can_move_and_the_users_own_site_file_sti
     let own = project.write("../site/sitecustomize.py", "print('site=true')");
     let project = project.with_env("PYTHONPATH", own.parent().unwrap().to_str().unwrap());
     let source = "from triton.runtime.cache import get_cache_manager\n\
+        import os\nclass Holder: rename = os.rename\n\
+        open('a', 'w').close()\nHolder().rename('a', 'b')\n\
         print('kept=' + open(get_cache_manager('ab').put('it', 'a.txt')).read())";
     let reply = project
         .serve()
@@ -112,7 +114,7 @@ fn without_the_sandbox_the_same_probe_gets_through_and_the_reply_says_so() {
     let (worked, gaps) = abilities(project);
     assert_eq!(
         (worked.len(), gaps),
-        (21, json!(["the operator has turned the sandbox off"]))
+        (22, json!(["the operator has turned the sandbox off"]))
     );
 }
 
@@ -389,6 +391,22 @@ int main(int argc, char** argv) {
             );
             assert_eq!(outcome["stdout"], said, "{outcome}");
         }
+    }
+
+    #[test]
+    #[ignore = "needs Landlock"]
+    fn a_profiled_program_names_its_threads_and_cannot_reach_the_kernels_settings() {
+        need(&["sandbox"]);
+        // Appending nothing opens a file for writing, and changes nothing.
+        let script = "for file in $$/task/$$/comm sys/kernel/core_pattern sys/vm/swappiness; do true >> /proc/$file && echo ${file##*/}; done";
+        let policy = json!({"gpu": true, "profiler": true});
+        let outcome = outcome(
+            &Project::new(),
+            json!(["/bin/sh", "-c", script]),
+            policy,
+            "6",
+        );
+        assert_eq!(outcome["stdout"], "comm\n", "{outcome}");
     }
 
     #[test]

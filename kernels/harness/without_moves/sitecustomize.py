@@ -15,7 +15,6 @@ from typing import Any
 
 
 def _or_copy(move: Callable[..., None]) -> Callable[..., None]:
-    @functools.wraps(move)
     def move_or_copy(src: Any, dst: Any, **folders: Any) -> None:
         try:
             move(src, dst, **folders)
@@ -24,11 +23,14 @@ def _or_copy(move: Callable[..., None]) -> Callable[..., None]:
                 raise
             # By way of the target's folder, so that no reader sees half of the file.
             draft = f"{os.fsdecode(dst)}.{os.urandom(8).hex()}"
+            # The sandbox lets no mode change later.
+            os.close(os.open(draft, os.O_CREAT | os.O_WRONLY, os.stat(src).st_mode | 0o200))
             shutil.copyfile(src, draft)
             move(draft, dst)
             os.unlink(src)
 
-    return move_or_copy
+    # pathlib in Python 3.10 keeps these in a class, where a plain function would become a method.
+    return functools.partial(move_or_copy)
 
 
 for _name in ("rename", "replace"):

@@ -25,7 +25,7 @@ const CHANGE_MODE: &[i64] = &[
     463,
 ];
 
-/// What `CAP_SYS_ADMIN` would open besides the counters. Landlock itself refuses `mount`.
+/// What `CAP_SYS_ADMIN` would open besides the counters.
 const ADMINISTRATION: &[i64] = &[
     libc::SYS_bpf,
     libc::SYS_fanotify_init,
@@ -34,11 +34,14 @@ const ADMINISTRATION: &[i64] = &[
     libc::SYS_fsopen,
     libc::SYS_fspick,
     libc::SYS_keyctl,
+    libc::SYS_mount,
     libc::SYS_mount_setattr,
+    libc::SYS_move_mount,
     libc::SYS_open_tree,
     // open_tree_attr, which has this number everywhere.
     467,
     libc::SYS_perf_event_open,
+    libc::SYS_pivot_root,
     libc::SYS_quotactl,
     libc::SYS_quotactl_fd,
     libc::SYS_setdomainname,
@@ -47,6 +50,7 @@ const ADMINISTRATION: &[i64] = &[
     libc::SYS_swapoff,
     libc::SYS_swapon,
     libc::SYS_syslog,
+    libc::SYS_umount2,
     libc::SYS_unshare,
 ];
 /// A kernel with the x32 interface also takes each call with this bit set.
@@ -83,19 +87,25 @@ pub fn freeze_modes() -> Fallible {
 
 /// Leaves the ways that need a file open for writing, which Landlock guards in every version.
 pub fn block_truncation() -> Fallible {
-    // An access mode of 3 asks for neither reading nor writing.
-    let without_writing = |flags| {
-        let mask = || SeccompCmpOp::MaskedEq((libc::O_TRUNC | libc::O_ACCMODE) as u64);
-        let modes = [libc::O_RDONLY, libc::O_ACCMODE].into_iter();
-        modes
-            .map(|mode| rule(flags, mask(), libc::O_TRUNC | mode))
-            .collect::<Result<_, _>>()
-    };
+    skip(always(&[libc::SYS_truncate]), libc::EACCES)?;
+    block_opening(
+        libc::O_TRUNC | libc::O_ACCMODE,
+        libc::O_TRUNC | libc::O_RDONLY,
+    )
+}
+
+/// An access mode of 3 asks for neither reading nor writing, so Landlock lets any file be opened
+/// with it. That is enough for a device's `ioctl`, and for `O_TRUNC`.
+pub fn block_bare_opening() -> Fallible {
+    block_opening(libc::O_ACCMODE, libc::O_ACCMODE)
+}
+
+fn block_opening(mask: i32, flags: i32) -> Fallible {
+    let in_argument = |at| rule(at, SeccompCmpOp::MaskedEq(mask as u64), flags);
     let refused = Calls::from([
-        (libc::SYS_truncate, Vec::new()),
         #[cfg(target_arch = "x86_64")]
-        (libc::SYS_open, without_writing(1)?),
-        (libc::SYS_openat, without_writing(2)?),
+        (libc::SYS_open, vec![in_argument(1)?]),
+        (libc::SYS_openat, vec![in_argument(2)?]),
     ]);
     skip(refused, libc::EACCES)?;
     // Its flags are in memory. Callers fall back on `openat`.

@@ -11,9 +11,9 @@ use rustix::fs::{Mode, OFlags};
 use super::broker::{self, Duties, profiler_gap};
 use super::filters::{self, Fallible};
 use super::support::{
-    confines_files, guards_truncation, has_scopes, has_seccomp, landlock_version,
+    confines_files, guards_devices, guards_truncation, has_scopes, has_seccomp, landlock_version,
 };
-use super::{Policy, capabilities, splits};
+use super::{Policy, capabilities, settings, splits};
 use crate::error::{Error, Result};
 
 /// The newest Landlock whose rights are all accounted for here.
@@ -84,6 +84,9 @@ fn confine(policy: &Policy, scratch: &Path) -> Fallible {
     let (mut folders, files): (Vec<_>, Vec<_>) =
         policy.write.iter().cloned().partition(|path| path.is_dir());
     folders.push(scratch.to_owned());
+    if policy.profiler && policy.gpu && confines_files() {
+        settings::protect()?;
+    }
     if duties.connections && has_scopes() {
         scope_abstract_sockets()?;
     }
@@ -177,6 +180,9 @@ fn restrict_calls(policy: &Policy, duties: Duties) -> Fallible {
     }
     if confines_files() && !guards_truncation() {
         filters::block_truncation()?;
+    }
+    if confines_files() && !guards_devices() {
+        filters::block_bare_opening()?;
     }
     if duties.signals {
         filters::block_indirect_signals()?;

@@ -12,6 +12,8 @@ mod filters;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
+mod settings;
+#[cfg(target_os = "linux")]
 mod splits;
 #[cfg(target_os = "linux")]
 mod support;

@@ -15,6 +15,10 @@ pub(super) fn guards_truncation() -> bool {
     landlock_version() >= 3
 }
 
+pub(super) fn guards_devices() -> bool {
+    landlock_version() >= 5
+}
+
 /// Whether Landlock keeps signals and abstract sockets within a domain.
 pub(super) fn has_scopes() -> bool {
     landlock_version() >= 6

@@ -306,8 +306,10 @@ fn spawn(command: &Command, folder: &Path, stdin: Stdio, card: Option<&str>) -> 
         .current_dir(command.cwd.as_ref().unwrap_or(&scratch))
         .stdin(stdin)
         .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .process_group(0);
+        .stderr(Stdio::piped());
+    // A session of its own has a group to kill, and no terminal to type into.
+    // SAFETY: the hook makes one system call and neither allocates nor locks.
+    unsafe { process.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
     process.envs(card.map(|card| ("CUDA_VISIBLE_DEVICES", card)));
     for name in command.queue.iter().flat_map(|queue| &queue.card_variables) {
         process

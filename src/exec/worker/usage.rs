@@ -17,7 +17,11 @@ use crate::files;
 #[derive(Default)]
 pub struct Strangers(HashSet<i32>);
 
-pub fn exceeded<'a>(caps: &Caps, written: impl Iterator<Item = &'a Path>, strangers: &mut Strangers) -> Option<Cap> {
+pub fn exceeded<'a>(
+    caps: &Caps,
+    written: impl Iterator<Item = &'a Path>,
+    strangers: &mut Strangers,
+) -> Option<Cap> {
     let processes = descendants(strangers);
     if processes.len() > caps.processes {
         Some(Cap::Processes)
@@ -32,7 +36,8 @@ pub fn exceeded<'a>(caps: &Caps, written: impl Iterator<Item = &'a Path>, strang
 
 pub fn descendants(strangers: &mut Strangers) -> Vec<Pid> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let all = HashSet::<i32>::from_iter(entries.filter_map(|own| own.file_name().to_str()?.parse().ok()));
+    let all =
+        HashSet::<i32>::from_iter(entries.filter_map(|own| own.file_name().to_str()?.parse().ok()));
     // The id of one that has ended may be given to a descendant.
     strangers.0.retain(|pid| all.contains(pid));
     let mut children: HashMap<i32, Vec<i32>> = HashMap::new();
@@ -54,7 +59,9 @@ pub fn descendants(strangers: &mut Strangers) -> Vec<Pid> {
     let own = below(vec![this]);
     // The first process has the parent 0. One whose parent has just ended is left for the next look.
     let others = below(strangers.0.iter().copied().chain([0]).collect());
-    strangers.0.extend(others.into_iter().filter(|&pid| pid != this));
+    strangers
+        .0
+        .extend(others.into_iter().filter(|&pid| pid != this));
     own.into_iter().filter_map(Pid::from_raw).collect()
 }
 
@@ -62,7 +69,12 @@ fn parent_of(pid: i32) -> Option<i32> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The program's name, in brackets, may hold anything; state and parent follow it.
     let stat = String::from_utf8_lossy(&stat);
-    stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()
+    stat.rsplit_once(')')?
+        .1
+        .split_whitespace()
+        .nth(1)?
+        .parse()
+        .ok()
 }
 
 /// Mapped libraries are left out: they are shared, and the kernel can drop their pages.

@@ -110,7 +110,7 @@ fn parse(
         prepares,
     )?;
     if is_interpreted {
-        guess_generators(&mut definition, &shaped_by_name);
+        guess_generators(&mut definition, &shaped_by_name, reference.text());
     }
     if definition.custom_inputs_entrypoint.is_some() {
         set_aside_extras(&mut definition, &mut lines);
@@ -194,9 +194,14 @@ fn random_in_sol_execbench(lines: &[WorkloadLine]) -> HashSet<String> {
     random.map(|(name, _)| name.clone()).collect()
 }
 
-fn guess_generators(definition: &mut Definition, of_sol_execbench: &HashSet<String>) {
+fn guess_generators(
+    definition: &mut Definition,
+    of_sol_execbench: &HashSet<String>,
+    reference: &str,
+) {
     for (name, input) in &mut definition.inputs {
-        let guess = match of_sol_execbench.contains(name) {
+        let guess = match of_sol_execbench.contains(name) && !guess::would_misread(name, reference)
+        {
             true => guess::as_sol_execbench(name, input),
             false => guess::by_last_word(name, input),
         };

@@ -37,8 +37,8 @@ class TaskInputs(Inputs):
             return False
         assert self._program.task and self._workload.case is not None
         arguments = dict(self._workload.case)
-        if "seed" in arguments:
-            arguments["seed"] += secrets.randbelow(_SEEDS)
+        if self._program.task.takes_seed() or "seed" in arguments:
+            arguments["seed"] = arguments.get("seed", 0) + secrets.randbelow(_SEEDS)
         torch.manual_seed(seed)
         with self._program.running():
             data, is_unset = self._program.task.generate(arguments, device.NAME)

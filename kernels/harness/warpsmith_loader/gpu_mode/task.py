@@ -1,5 +1,6 @@
 """A task's `reference.py`: `generate_input`, `ref_kernel` and `check_implementation`."""
 
+import inspect
 import types
 from collections.abc import Callable
 from typing import Any
@@ -23,6 +24,9 @@ class Task:
         self._module = module
         # Of what the reference returned last.
         self._nesting: _pytree.TreeSpec | None = None
+
+    def takes_seed(self) -> bool:
+        return "seed" in inspect.signature(self._module.generate_input).parameters
 
     def generate(self, arguments: Json, device: str) -> tuple[Any, Callable[[torch.Tensor], bool]]:
         """The data, and what tells those of its tensors that were allocated and never written."""

@@ -18,10 +18,13 @@ pub const SIGNALLING: [i64; 5] = [
 
 pub fn check_signal(call: &Call) -> io::Result<()> {
     let is_allowed = match call.arguments[0] as i32 {
-        // Every process, or the caller's group, which it could leave for a stranger's while this is checked.
-        -1 | 0 => false,
-        // A group has the id of the process that made it, and no stranger joins one of the command's.
-        group @ ..0 => is_descendant(group.saturating_neg())?,
+        -1 => false,
+        // The command has a session of its own, so no group holds both its processes and a stranger's.
+        0 => true,
+        group @ ..0 => {
+            let group = Pid::from_raw(group.saturating_neg());
+            descendants()?.any(|own| process::getpgid(Pid::from_raw(own)).ok() == group)
+        }
         target => is_descendant(target)?,
     };
     is_allowed.then_some(()).ok_or(Errno::PERM.into())
