@@ -170,53 +170,58 @@ fn every_cuda_lane_compiles_cleanly() {
     assert_clean(&project, &requests);
 }
 
+fn bundled_lanes() -> Vec<Value> {
+    let registry = std::fs::read_to_string("manifests/registry_kernels.json").unwrap();
+    let mut registry: Value = serde_json::from_str(&registry).unwrap();
+    let mut lanes: Vec<Value> = serde_json::from_value(registry["kernels"].take()).unwrap();
+    lanes.retain(|lane| lane["compile_cmd"].to_string().contains("{nvcc}"));
+    lanes
+}
+
+/// The host's half is the same for every target, and would take longer.
+fn assert_device_code(lane: &Value, arch: &str, flags: &[&str]) {
+    let words = lane["compile_cmd"].as_str().unwrap().split(' ');
+    run(Command::new(nvcc())
+        .args(["-std=c++17", "-cubin", "-o", "/dev/null", "-arch", arch])
+        .args(flags)
+        .args(words.filter(|word| word.starts_with("-D")))
+        .arg(lane["source"].as_str().unwrap()));
+}
+
 #[test]
 #[ignore = "needs nvcc"]
 fn every_lane_that_names_no_architecture_has_device_code_for_turing() {
-    let (nvcc, project) = (nvcc(), Project::new());
-    let registry = std::fs::read_to_string("manifests/registry_kernels.json").unwrap();
-    let registry: Value = serde_json::from_str(&registry).unwrap();
-    let takes_any_card = |lane: &&Value| {
-        let command = lane["compile_cmd"].to_string();
-        command.contains("{nvcc}") && command.contains("{gencode}") && lane["arch"].is_null()
-    };
-    let lanes = Vec::from_iter(
-        registry["kernels"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(takes_any_card),
-    );
+    let mut lanes = bundled_lanes();
+    lanes.retain(|lane| {
+        lane["compile_cmd"].to_string().contains("{gencode}") && lane["arch"].is_null()
+    });
     assert!(lanes.len() > 40);
-    for lane in lanes {
-        let words = lane["compile_cmd"].as_str().unwrap().split(' ');
-        run(Command::new(&nvcc)
-            .args(["-std=c++17", "-cubin", "-arch=sm_75"])
-            // That probe asks for more blocks than this SM holds.
-            .args((lane["name"] != "probe_register_pressure").then_some("-Werror=all-warnings"))
-            .args(words.filter(|word| word.starts_with("-D")))
-            .args([lane["source"].as_str().unwrap(), "-o"])
-            .arg(project.path("cubin")));
+    for lane in &lanes {
+        // That probe asks for more blocks than this SM holds.
+        let strict = (lane["name"] != "probe_register_pressure").then_some("-Werror=all-warnings");
+        assert_device_code(lane, "sm_75", strict.as_slice());
     }
 }
 
 #[test]
 #[ignore = "needs nvcc"]
-fn every_lane_that_routing_can_name_compiles_for_ampere_and_ada() {
-    need(&["nvcc"]);
-    let project = Project::new();
-    let mut requests = Vec::new();
-    for tag in ["reduction", "scan", "elementwise", "transpose", "rowwise"] {
-        for name in cuda_lanes(&project, json!({"tag": tag})) {
-            requests.extend(["sm_80", "sm_89"].map(|arch| {
-                (
-                    format!("{name} {arch}"),
-                    json!({"name": name, "arch": arch}),
-                )
-            }));
+fn every_lane_that_routing_can_name_has_clean_device_code_for_ampere_and_ada() {
+    let tags = ["reduction", "scan", "elementwise", "transpose", "rowwise"].map(Value::from);
+    let mut lanes = bundled_lanes();
+    lanes.retain(|lane| {
+        tags.iter()
+            .any(|tag| lane["tags"].as_array().unwrap().contains(tag))
+    });
+    assert!(lanes.len() > 20);
+    for lane in &lanes {
+        for arch in ["sm_80", "sm_89"] {
+            assert_device_code(
+                lane,
+                arch,
+                &["-Werror=all-warnings", "-Xptxas=-warn-spills"],
+            );
         }
     }
-    assert_clean(&project, &requests);
 }
 
 #[test]

@@ -39,16 +39,22 @@ fn doctor(project: &Project, name: &str) -> Value {
 #[test]
 #[ignore = "needs CUDA 12.1"]
 fn the_oldest_toolkit_compiles_every_lane_and_probe() {
-    let project = with_oldest();
-    let mut client = project.serve();
-    for name in cuda_lanes(&project, json!({})) {
-        // This ptxas takes minutes to optimize a wgmma lane, and refuses the same code without that.
-        let reply = client.json(
-            "compile_kernel",
-            json!({"name": name, "flags": ["-Xptxas=-O0"]}),
-        );
-        assert_eq!(reply["ok"], true, "{name}: {}", reply["diagnostics"]);
-    }
+    // This ptxas takes minutes to optimize a wgmma lane, and refuses the same code without that.
+    let project = with_oldest().with_env("NVCC_APPEND_FLAGS", "-Xptxas=-O0");
+    let lanes = cuda_lanes(&project, json!({})).into_iter();
+    project.on_many_servers(
+        lanes.map(|name| json!({"name": name})).collect(),
+        |client, lane| {
+            let reply = client.json(
+                "compile_kernel",
+                json!({"name": lane["name"], "flags": ["-O0"]}),
+            );
+            match reply["ok"] == true {
+                true => Ok(String::new()),
+                false => Err(reply["diagnostics"].to_string().into()),
+            }
+        },
+    );
 }
 
 #[test]
