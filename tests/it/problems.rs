@@ -398,21 +398,15 @@ fn the_runs_that_the_first_release_wrote_are_rebuilt_as_baselines() {
 #[ignore = "needs nvcc"]
 fn every_problem_and_the_judges_library_compile_cleanly() {
     need(&["nvcc"]);
-    compile_every_problem_and_the_judges_library(Project::new());
+    let project = Project::new().flag("workspace", std::path::absolute(".").unwrap());
+    let request = |file: String| (file.clone(), json!({"path": file}));
+    crate::compile::assert_clean(&project, &Vec::from_iter(cuda_files().map(request)));
 }
 
-pub fn compile_every_problem_and_the_judges_library(project: Project) {
-    let files = glob::glob("kernels/problems/*/*.cu")
-        .unwrap()
-        .flatten()
-        .chain(["kernels/harness/judge/judge.cu".into()]);
-    let requests: Vec<_> = files
-        .map(|file| (file.display().to_string(), json!({"path": file})))
-        .collect();
-    crate::compile::assert_clean(
-        &project.flag("workspace", std::path::absolute(".").unwrap()),
-        &requests,
-    );
+/// Those of every problem, and the judge's library.
+pub fn cuda_files() -> impl Iterator<Item = String> {
+    let files = glob::glob("kernels/problems/*/*.cu").unwrap().flatten();
+    (files.map(|file| file.display().to_string())).chain(["kernels/harness/judge/judge.cu".into()])
 }
 
 #[test]

@@ -38,29 +38,21 @@ fn doctor(project: &Project, name: &str) -> Value {
 
 #[test]
 #[ignore = "needs CUDA 12.1"]
-fn the_oldest_toolkit_compiles_every_lane_and_probe() {
+fn the_oldest_toolkit_compiles_the_judge_and_every_problem_lane_and_probe() {
     // This ptxas takes minutes to optimize a wgmma lane, and refuses the same code without that.
     let project = with_oldest().with_env("NVCC_APPEND_FLAGS", "-Xptxas=-O0");
+    let project = project.flag("workspace", std::path::absolute(".").unwrap());
     let lanes = cuda_lanes(&project, json!({})).into_iter();
-    project.on_many_servers(
-        lanes.map(|name| json!({"name": name})).collect(),
-        |client, lane| {
-            let reply = client.json(
-                "compile_kernel",
-                json!({"name": lane["name"], "flags": ["-O0"]}),
-            );
-            match reply["ok"] == true {
-                true => Ok(String::new()),
-                false => Err(reply["diagnostics"].to_string().into()),
-            }
-        },
-    );
-}
-
-#[test]
-#[ignore = "needs CUDA 12.1"]
-fn the_oldest_toolkit_compiles_every_problem_and_the_judges_library() {
-    crate::problems::compile_every_problem_and_the_judges_library(with_oldest());
+    let lanes = lanes.map(|name| json!({"name": name, "by": "name"}));
+    let files = crate::problems::cuda_files().map(|path| json!({"name": path, "by": "path"}));
+    project.on_many_servers(lanes.chain(files).collect(), |client, code| {
+        let call = json!({code["by"].as_str().unwrap(): code["name"], "flags": ["-O0"]});
+        let reply = client.json("compile_kernel", call);
+        match reply["ok"] == true {
+            true => Ok(String::new()),
+            false => Err(reply["diagnostics"].to_string().into()),
+        }
+    });
 }
 
 #[test]
