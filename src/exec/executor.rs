@@ -43,7 +43,7 @@ pub trait Executor: Send + Sync {
 }
 
 /// What the sandbox cannot enforce on a machine.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Gaps {
     pub always: Vec<String>,
     pub under_profiler: Option<String>,

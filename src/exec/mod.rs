@@ -8,6 +8,7 @@
 mod command;
 mod executor;
 pub mod executors;
+mod family;
 mod launcher;
 mod lease;
 mod local;

@@ -7,7 +7,7 @@ use crate::support::{Project, column, need, windows};
 const TASK: &str = r#"files:
   - {"name": "submission.py", "source": "@SUBMISSION@"}
   - {"name": "reference.py", "source": "reference.py"}
-  - {"name": "utils.py", "source": "../shared.py"}
+  - {"name": "utils.py", "source": "../common.py"}
   - {"name": "eval.py", "source": "../not needed.py"}
 tests:
   - {"n": 5, "terms": 2, "seed": 1}
@@ -43,7 +43,7 @@ def custom_kernel(data):
 fn a_submission_is_held_to_its_tasks_own_check() {
     need(&["nvcc", "python"]);
     let project = Project::new().with_cpu_card();
-    project.write("my set/shared.py", "GAIN = 3\n");
+    project.write("my set/common.py", "GAIN = 3\n");
     project.write("my set/sum/task.yml", windows(TASK));
     project.write("my set/sum/reference.py", windows(REFERENCE));
     project.write("my set/sum/submission.py", SUBMISSION);
@@ -71,7 +71,7 @@ fn a_submission_is_held_to_its_tasks_own_check() {
 #[test]
 fn a_task_that_cannot_be_judged_is_refused_with_the_cause() {
     let project = Project::new();
-    project.write("shared.py", "");
+    project.write("common.py", "");
     let mut client = project.serve();
     for (task, cause) in [
         (format!("{TASK}multi_gpu: true"), "for several GPUs"),

@@ -289,6 +289,15 @@ int main(int argc, char** argv) {
         serde_json::from_slice::<Value>(&result).unwrap()["Ok"].take()
     }
 
+    fn script_outcome(script: &str, policy: Value) -> Value {
+        outcome(
+            &Project::new(),
+            json!(["/bin/sh", "-c", script]),
+            policy,
+            "6",
+        )
+    }
+
     /// What the probe reaches, with these fields in its policy, or with no sandbox for null.
     fn reached(policy: Value) -> String {
         reached_at("6", policy)
@@ -383,12 +392,7 @@ int main(int argc, char** argv) {
         assert_eq!(run(Command::new("sh").args(["-c", script])), "1\n");
         for (administers, said) in [(true, "1\nrefused\n"), (false, "0\nrefused\n")] {
             let policy = json!({"gpu": true, "profiler": true, "administers": administers});
-            let outcome = outcome(
-                &Project::new(),
-                json!(["/bin/sh", "-c", script]),
-                policy,
-                "6",
-            );
+            let outcome = script_outcome(script, policy);
             assert_eq!(outcome["stdout"], said, "{outcome}");
         }
     }
@@ -400,12 +404,7 @@ int main(int argc, char** argv) {
         // Appending nothing opens a file for writing, and changes nothing.
         let script = "for file in $$/task/$$/comm sys/kernel/core_pattern sys/vm/swappiness; do true >> /proc/$file && echo ${file##*/}; done";
         let policy = json!({"gpu": true, "profiler": true});
-        let outcome = outcome(
-            &Project::new(),
-            json!(["/bin/sh", "-c", script]),
-            policy,
-            "6",
-        );
+        let outcome = script_outcome(script, policy);
         assert_eq!(outcome["stdout"], "comm\n", "{outcome}");
     }
 
@@ -417,12 +416,7 @@ int main(int argc, char** argv) {
             ("kill -PIPE $$", json!({"Signalled": 13})),
         ] {
             let policy = json!({"read": [], "write": [], "gpu": true, "profiler": true});
-            let outcome = outcome(
-                &Project::new(),
-                json!(["/bin/sh", "-c", script]),
-                policy,
-                "6",
-            );
+            let outcome = script_outcome(script, policy);
             assert_eq!(outcome["end"], end, "{outcome}");
         }
     }

@@ -1,6 +1,7 @@
 //! What root keeps of its rights.
 
 use std::fs;
+use std::sync::LazyLock;
 
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
@@ -29,13 +30,13 @@ pub fn drop_others(policy: &Policy) -> rustix::io::Result<()> {
 
 /// Whether this process has `CAP_SYS_ADMIN`, and could read the counters by nothing less.
 pub fn counters_need_admin() -> bool {
-    let read = |path| fs::read_to_string(path).unwrap_or_default();
-    let held = capabilities(None).map_or(CapabilitySet::empty(), |own| own.permitted);
-    let (version, settings) = (
-        read("/proc/driver/nvidia/version"),
-        read("/proc/driver/nvidia/params"),
-    );
-    need_admin(held, &version, &settings)
+    static NEEDED: LazyLock<bool> = LazyLock::new(|| {
+        let read =
+            |name| fs::read_to_string(format!("/proc/driver/nvidia/{name}")).unwrap_or_default();
+        let held = capabilities(None).map_or(CapabilitySet::empty(), |own| own.permitted);
+        need_admin(held, &read("version"), &read("params"))
+    });
+    *NEEDED
 }
 
 fn need_admin(held: CapabilitySet, version: &str, settings: &str) -> bool {

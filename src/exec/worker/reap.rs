@@ -5,6 +5,8 @@ use std::process::{Child, Command, ExitStatus};
 
 use rustix::process::{Pid, Signal};
 
+use crate::exec::family::{Strangers, descendants};
+
 /// Kills the child and all that it started, and returns the child's own status.
 pub fn kill_tree(child: &mut Child) -> io::Result<ExitStatus> {
     // Both fail only when there is nothing left to kill.
@@ -43,7 +45,7 @@ fn kill_orphans() {
     use rustix::process::WaitOptions;
     while let Ok(reaped) = rustix::process::wait(WaitOptions::NOHANG) {
         if reaped.is_none() {
-            for pid in super::usage::descendants(&mut Default::default()) {
+            for pid in descendants(&mut Strangers::default()) {
                 let _ = rustix::process::kill_process(pid, Signal::KILL);
             }
             std::thread::sleep(std::time::Duration::from_millis(1));

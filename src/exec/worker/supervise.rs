@@ -21,6 +21,7 @@ use super::folder::{Assignment, Message, SCRATCH, leave_result, read_command, st
 use super::{capture, reap, usage};
 use crate::error::{Error, IoContext, Kind, Result};
 use crate::exec::command::{Cap, Command, End, Outcome};
+use crate::exec::family::Strangers;
 use crate::exec::lease::{self, Claim};
 use crate::exec::programs::own_program;
 use crate::files;
@@ -50,7 +51,7 @@ struct Watch<'a> {
     aside: Option<Aside>,
     /// The most other commands that had lent the card when this one got it.
     set_aside: u32,
-    strangers: usage::Strangers,
+    strangers: Strangers,
     companion: Option<UnixStream>,
     sender: Sender<Event>,
 }
@@ -95,7 +96,7 @@ fn supervise(
         lease: None,
         aside: None,
         set_aside: 0,
-        strangers: usage::Strangers::default(),
+        strangers: Strangers::default(),
         companion: None,
         sender: sender.clone(),
     };

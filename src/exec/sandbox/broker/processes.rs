@@ -6,6 +6,7 @@ use rustix::io::Errno;
 use rustix::process::{self, Pid};
 
 use super::calls::Call;
+use crate::exec::family::{Strangers, descendants};
 
 /// The first argument of each names its target. For `tgkill` the kernel checks that the thread is that process's.
 pub const SIGNALLING: [i64; 5] = [
@@ -23,7 +24,8 @@ pub fn check_signal(call: &Call) -> io::Result<()> {
         0 => true,
         group @ ..0 => {
             let group = Pid::from_raw(group.saturating_neg());
-            descendants()?.any(|own| process::getpgid(Pid::from_raw(own)).ok() == group)
+            let mut own = descendants(&mut Strangers::default()).into_iter();
+            own.any(|pid| process::getpgid(Some(pid)).ok() == group)
         }
         target => is_descendant(target)?,
     };
@@ -35,12 +37,7 @@ pub fn process_of(thread: i32) -> io::Result<Pid> {
     Ok(Pid::from_raw(field(thread, "Tgid:")?).ok_or(Errno::SRCH)?)
 }
 
-pub fn descendants() -> io::Result<impl Iterator<Item = i32>> {
-    let names = fs::read_dir("/proc")?.flatten().map(|own| own.file_name());
-    let all = names.filter_map(|name| name.to_str()?.parse().ok());
-    Ok(all.filter(|&pid| is_descendant(pid).unwrap_or(false)))
-}
-
+/// It takes a thread's id too, and reads only its line of parents.
 fn is_descendant(id: i32) -> io::Result<bool> {
     let (broker, mut parent) = (process::getpid().as_raw_pid(), field(id, "PPid:")?);
     while parent > 1 && parent != broker {

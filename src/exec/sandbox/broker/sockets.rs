@@ -18,6 +18,7 @@ use rustix::process::{self, Pid, PidfdFlags, PidfdGetfdFlags};
 
 use super::calls::{Call, Listener, checked};
 use super::processes;
+use crate::exec::family::{Strangers, descendants};
 use crate::exec::sandbox::support::has_scopes;
 
 /// The flags of a listening socket in /proc/net/unix.
@@ -90,7 +91,8 @@ fn check_own_name(name: &[u8]) -> io::Result<()> {
     if listeners.is_empty() {
         return Err(Errno::CONNREFUSED.into());
     }
-    let files = processes::descendants()?.flat_map(|pid| fs::read_dir(format!("/proc/{pid}/fd")));
+    let own = descendants(&mut Strangers::default()).into_iter();
+    let files = own.flat_map(|pid| fs::read_dir(format!("/proc/{}/fd", pid.as_raw_pid())));
     let held = HashSet::<PathBuf>::from_iter(
         files
             .flatten()
