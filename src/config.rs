@@ -39,6 +39,8 @@ pub struct Config {
     pub allow_read: Vec<PathBuf>,
     /// Whether to profile where the profiled program cannot be kept from other programs' sockets.
     pub allow_sockets: bool,
+    /// Whether a program under ncu keeps `CAP_SYS_ADMIN`, where nothing less opens the counters.
+    pub allow_admin: bool,
     pub gpus: Vec<String>,
     /// Set if GPU work goes through Slurm.
     pub slurm: Option<Slurm>,
@@ -108,6 +110,10 @@ pub struct Settings {
     #[arg(long)]
     #[serde(alias = "allow-sockets")]
     pub allow_sockets: bool,
+    /// Let a program under ncu keep CAP_SYS_ADMIN, where nothing less opens the counters
+    #[arg(long)]
+    #[serde(alias = "allow-admin")]
+    pub allow_admin: bool,
     /// Run compilers and kernels with all of your rights
     #[arg(long)]
     #[serde(alias = "no-sandbox")]
@@ -188,6 +194,7 @@ impl Config {
             cupti: !(flags.no_cupti || file.no_cupti),
             allow_read: [file.allow_read, flags.allow_read].concat(),
             allow_sockets: flags.allow_sockets || file.allow_sockets,
+            allow_admin: flags.allow_admin || file.allow_admin,
             gpus,
             slurm,
             limits: file.limits,

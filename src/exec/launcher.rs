@@ -101,11 +101,12 @@ impl Launcher {
             .filter(|_| self.config.sandbox)
     }
 
-    /// What it leaves open besides under ncu, if that must keep `CAP_SYS_ADMIN`.
+    /// What it leaves open besides under ncu, if that must keep `CAP_SYS_ADMIN` and the operator lets it.
     pub fn counters_gap(&self) -> Option<String> {
         let gap = "the profiled program has CAP_SYS_ADMIN, without which the counters are closed here \
             (CAP_PERFMON is enough from driver 565)";
-        (self.config.sandbox && self.executor.gaps().counters_need_admin).then(|| gap.to_owned())
+        let is_allowed = self.config.sandbox && self.config.allow_admin;
+        (is_allowed && self.executor.gaps().counters_need_admin).then(|| gap.to_owned())
     }
 
     /// Refuses to run a profiler that could reach other sockets, unless the operator accepts it.

@@ -398,6 +398,29 @@ int main(int argc, char** argv) {
     }
 
     #[test]
+    #[ignore = "needs Landlock, and a user who may mount"]
+    fn only_ncu_keeps_the_right_and_only_by_the_operators_leave() {
+        need(&["sandbox"]);
+        // As in Docker with --cap-add SYS_ADMIN. The set is the thread's own, and children inherit it.
+        let contained = std::thread::spawn(|| {
+            rustix::thread::remove_capability_from_bounding_set(
+                rustix::thread::CapabilitySet::PERFMON,
+            )
+            .unwrap();
+            [false, true].map(|is_allowed| {
+                let project = Project::with_lanes(&[("app", "", json!({}))]).first_on_path("bin");
+                let says = "#!/bin/sh\necho \"==ERROR== admin $((0x$(sed -n 's/^CapEff:\\t//p' /proc/$$/status) >> 21 & 1))\"\nexit 1";
+                run(Command::new("chmod").arg("+x").arg(project.write("bin/ncu", says)));
+                let project = project.config(&format!("allow_admin = {is_allowed}"));
+                let reply = project.serve().json("profile_kernel", json!({"name": "app"}));
+                json!([reply["reason"], reply["sandbox_gaps"].as_array().unwrap().len()])
+            })
+        });
+        let said = |bit: u8| json!([format!("ncu cannot profile here: admin {bit}"), bit]);
+        assert_eq!(contained.join().unwrap(), [said(0), said(1)]);
+    }
+
+    #[test]
     #[ignore = "needs Landlock"]
     fn a_profiled_program_names_its_threads_and_cannot_reach_the_kernels_settings() {
         need(&["sandbox"]);

@@ -356,8 +356,8 @@ fn refusal(log: &str) -> Option<String> {
     {
         return Some(
             "the driver denies this user the GPU's performance counters (ERR_NVGPUCTRPERM). An administrator \
-             can open them with the module option NVreg_RestrictProfilingToAdminUsers=0. In Docker, \
-             run as root with --cap-add=SYS_ADMIN."
+             can open them with the module option NVreg_RestrictProfilingToAdminUsers=0. Or, for code \
+             that you trust, start Warpsmith as root with --allow-admin; Docker then needs --cap-add=SYS_ADMIN."
                 .to_owned(),
         );
     }
