@@ -9,15 +9,15 @@ use rmcp::model::{
     ContentBlock, GetPromptRequestParams, GetPromptResponse, Implementation, ListPromptsResult,
     ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
     ProgressNotificationParam, ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities,
-    ServerConfig, Tool, ToolAnnotations,
+    ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
-use super::{prompts, resources};
+use super::{prompts, resources, tool_list};
 use crate::error::Error;
 use crate::task::Task;
-use crate::tools::{self, App, Effect, Entry};
+use crate::tools::{self, App};
 
 const INSTRUCTIONS: &str = include_str!("../../prompts/instructions.md");
 const PROGRESS_POLL: Duration = Duration::from_millis(100);
@@ -63,9 +63,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(
-            tools::table().iter().map(describe).collect(),
-        ))
+        self.blocking(|app| Ok(tool_list::list(app))).await
     }
 
     async fn call_tool(
@@ -184,13 +182,4 @@ async fn with_progress<T>(work: impl Future<Output = T>, task: &Task, context: &
             (sent, sent_at) = (status, Instant::now());
         }
     }
-}
-
-fn describe(entry: &Entry) -> Tool {
-    let annotations = ToolAnnotations::new()
-        .read_only(matches!(entry.effect, Effect::Reads | Effect::Fetches))
-        .destructive(false)
-        .idempotent(true)
-        .open_world(entry.effect == Effect::Fetches);
-    Tool::new(entry.name, entry.description, entry.schema.clone()).with_annotations(annotations)
 }

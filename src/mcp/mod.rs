@@ -6,5 +6,6 @@ mod lifetime;
 mod prompts;
 mod resources;
 mod stdio;
+mod tool_list;
 
 pub use stdio::serve as serve_stdio;

@@ -81,6 +81,7 @@ mod tests {
 
     impl<const SLOW: bool> Tool for Panics<SLOW> {
         const NAME: &str = "panics";
+        const TITLE: &str = "";
         const DESCRIPTION: &str = "";
         const EFFECT: Effect = if SLOW {
             Effect::Executes

@@ -10,6 +10,7 @@ use crate::task::Task;
 
 pub struct Entry {
     pub name: &'static str,
+    pub title: &'static str,
     pub description: &'static str,
     pub effect: Effect,
     pub positional: &'static [&'static str],

@@ -14,14 +14,13 @@ pub struct HardwareSpecs;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Request {
-    /// Such as `h100`, `h200`, `a100`, `mi300x` or `sm_86`. Default: the attached GPU or, with none, a list.
+    /// Such as `h100`, `mi300x` or `sm_86`. Default: the attached GPU, else a list.
     device: Option<String>,
-    /// The floating-point operations of some work; a multiply-add counts as two.
+    /// A multiply-add counts as two.
     flops: Option<f64>,
-    /// The bytes that the work must read from and write to device memory.
+    /// Device memory read plus written.
     bytes: Option<f64>,
-    /// The peak that `flops` is held against: `fp32` (default), `tf32`, `bf16`, `fp16`, `fp8`,
-    /// `int8`, `fp4`, `fp64` or `fp64_tensor`.
+    /// For `flops`: fp32 (default), tf32, bf16, fp16, fp8, int8, fp4, fp64, fp64_tensor.
     dtype: Option<String>,
 }
 
@@ -34,10 +33,9 @@ pub enum Reply {
 
 impl Tool for HardwareSpecs {
     const NAME: &str = "hardware_specs";
-    const DESCRIPTION: &str = "A GPU's figures with their sources: SMs, L2, memory bandwidth, dense \
-        peak rates by data type, and per-SM limits, plus the attached card's own readings. Given \
-        `flops` and `bytes`, also the roofline floor: the least time that the work can take, and \
-        whether compute or memory sets it.";
+    const TITLE: &str = "GPU specifications";
+    const DESCRIPTION: &str = "Get a GPU's SMs, caches, bandwidth, peak rates and limits. With \
+        `flops` and `bytes`, also the least time that work can take (the roofline).";
     const POSITIONAL: &[&str] = &["device"];
     type Request = Request;
     type Reply = Reply;

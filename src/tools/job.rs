@@ -11,9 +11,9 @@ use crate::task::Task;
 
 #[derive(Deserialize, JsonSchema)]
 struct Request {
-    /// The `job_id` of a `running` reply.
+    /// The reply's `job_id`.
     id: String,
-    /// Stop the work instead of waiting for it. Default false.
+    /// Stop the work.
     #[serde(default)]
     cancel: bool,
 }
@@ -21,9 +21,9 @@ struct Request {
 pub fn entry() -> Entry {
     Entry {
         name: "job",
-        description: "Wait for, or cancel, a call that replied `running` because it needed more than \
-            45 s. Waits up to 45 s more, then gives that call's reply, in the format that call asked \
-            for, or `running` again.",
+        title: "Wait for a job",
+        description: "Wait up to 45 s for a call that replied `running`, or cancel it. \
+        Returns that call's reply, or `running` again.",
         effect: Effect::Controls,
         positional: &["id"],
         schema: schema::of::<Request>(),

@@ -13,22 +13,23 @@ pub struct Occupancy;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Request {
-    /// A device such as `h100`, or a target such as `sm_90`. Default: the attached GPU.
+    /// Such as `h100` or `sm_90`. Default: the attached GPU.
     device: Option<String>,
-    /// Threads in a block.
+    /// Threads per block.
     threads: u64,
-    /// Registers for each thread, as compile_kernel reports them. Default 0: not counted.
+    /// Registers per thread.
     #[serde(default)]
     registers: u64,
-    /// Shared memory for each block in bytes, static plus dynamic. Default 0.
+    /// Per block, static plus dynamic.
     #[serde(default)]
     shared_bytes: u64,
 }
 
 impl Tool for Occupancy {
     const NAME: &str = "occupancy";
-    const DESCRIPTION: &str = "How many blocks of a kernel fit on one SM, which resource limits them, \
-        and how much less of it would fit one more. For NVIDIA cards it equals CUDA's own calculator.";
+    const TITLE: &str = "Occupancy";
+    const DESCRIPTION: &str = "Calculate how many blocks fit on one SM, and which resource limits \
+        them.";
     type Request = Request;
     type Reply = Residency;
 

@@ -11,9 +11,11 @@ const INTRODUCTION: &str = "\
 Each tool is also a subcommand, with hyphens for underscores: `warpsmith get-page skill-ilp --section Pitfalls`.
 Repeat a flag to give a list.
 
-Every tool takes `format`: `markdown` (the default) or `json` (`--json` on the command line). Numbers, booleans, lists and
-objects may be sent as strings, and an unset argument as `\"\"` or null. A call that cannot be served is an `isError` result that
-names the cause; in JSON it is `{\"error\": {\"kind\", \"message\", \"retryable\"}}`. A kernel that fails is an ordinary result.
+- Every tool takes `format`: `markdown` (the default) or `json` (`--json` on the command line).
+- Booleans default to false, and offsets to 0.
+- Numbers, booleans, lists and objects may be sent as strings, and an unset argument as `\"\"` or null.
+- A call that cannot be served is an `isError` result that names the cause. In JSON it is `{\"error\": {\"kind\", \"message\", \"retryable\"}}`.
+- A kernel that fails is an ordinary result.
 ";
 
 pub fn markdown() -> String {
@@ -27,7 +29,11 @@ pub fn markdown() -> String {
                 None => text::plain(&schema["type"]),
             };
             kind.extend(tool.requires(name).then_some(", required"));
-            let meaning = text::plain(&schema["description"]);
+            let mut meaning = text::plain(&schema["description"]);
+            if let Some(choices) = schema["enum"].as_array() {
+                let choices: Vec<_> = choices.iter().map(text::plain).collect();
+                meaning += &format!(" One of `{}`.", choices.join("`, `"));
+            }
             out += &markdown::row(&[format!("`{name}`"), kind, meaning]);
         }
     }

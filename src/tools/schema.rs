@@ -17,7 +17,7 @@ pub fn of<T: JsonSchema>() -> Map<String, Value> {
     }
     properties["format"] = json!({
         "type": "string",
-        "description": "`markdown` (default) or `json`.",
+        "description": "Default markdown.",
         "enum": ["markdown", "json"],
     });
     let mut schema = Map::from_iter([("type".to_owned(), "object".into())]);

@@ -50,6 +50,7 @@ impl Entry {
     pub(super) fn of<T: Tool>() -> Self {
         Self {
             name: T::NAME,
+            title: T::TITLE,
             description: T::DESCRIPTION,
             effect: T::EFFECT,
             positional: T::POSITIONAL,

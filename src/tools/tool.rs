@@ -10,6 +10,9 @@ use crate::task::Task;
 
 pub trait Tool {
     const NAME: &str;
+    /// What a client shows to a person.
+    const TITLE: &str;
+    /// What several tools share is said once: in evaluate_kernel's, or in the server's instructions.
     const DESCRIPTION: &str;
     const EFFECT: Effect = Effect::Reads;
     /// The arguments that the command line also takes without a flag, in order.
@@ -39,8 +42,12 @@ pub enum Effect {
     Reads,
     /// May clone from the network into the cache.
     Fetches,
-    /// Runs a compiler or a kernel.
+    /// Runs a compiler, and fills only the cache.
+    Compiles,
+    /// Runs code on a GPU, and may add to the history at each call.
     Executes,
+    /// Writes in the workspace, where it may replace an earlier export.
+    Exports,
     /// Waits for or cancels other calls.
     Controls,
 }

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::support::{Client, Project, column};
+use crate::support::{Client, Project, column, need};
 
 fn tools() -> Value {
     Project::new().serve().request("tools/list", json!({}))["result"]["tools"].take()
@@ -8,7 +8,54 @@ fn tools() -> Value {
 
 #[test]
 fn the_tool_list_is_the_contract() {
-    insta::assert_json_snapshot!(tools());
+    let mut tools = tools();
+    // The hints depend on this machine's sandbox, and have a test of their own.
+    for tool in tools.as_array_mut().unwrap() {
+        tool.as_object_mut().unwrap().shift_remove("annotations");
+    }
+    insta::assert_json_snapshot!(tools);
+}
+
+#[test]
+fn the_tool_list_stays_small() {
+    let reply = Project::new().serve().request("tools/list", json!({}));
+    let bytes = reply.to_string().len();
+    assert!(bytes <= 26_000, "tools/list has {bytes} bytes");
+}
+
+#[test]
+#[ignore = "needs Landlock"]
+fn each_tool_has_a_title_and_hints_that_follow_the_sandbox() {
+    need(&["sandbox"]);
+    let hinted = |tools: &Value, hint: &str, value: bool| {
+        let tools = tools.as_array().unwrap().iter();
+        let found = tools.filter(|tool| tool["annotations"][hint].as_bool().unwrap() == value);
+        column(&found.cloned().collect(), "name").join(" ")
+    };
+    let confined = tools();
+    for tool in confined.as_array().unwrap() {
+        assert!(!tool["title"].as_str().unwrap().is_empty());
+        assert_eq!(tool["title"], tool["annotations"]["title"]);
+    }
+    let on_gpu = "run_kernel benchmark_kernels evaluate_kernel profile_kernel tune_kernel \
+        profile_model evaluate_model";
+    let with_code = format!("compile_kernel {on_gpu} export_kernel");
+    let fetching = "grep_upstream read_upstream";
+    assert_eq!(
+        hinted(&confined, "readOnlyHint", false),
+        format!("{with_code} job")
+    );
+    assert_eq!(hinted(&confined, "idempotentHint", false), on_gpu);
+    assert_eq!(hinted(&confined, "destructiveHint", true), "export_kernel");
+    assert_eq!(hinted(&confined, "openWorldHint", true), fetching);
+
+    let project = Project::new().flag_only("no-sandbox");
+    let open = &project.serve().request("tools/list", json!({}))["result"]["tools"];
+    assert_eq!(hinted(open, "destructiveHint", true), with_code);
+    assert_eq!(
+        hinted(open, "openWorldHint", true),
+        format!("{fetching} {with_code}")
+    );
 }
 
 #[test]

@@ -13,13 +13,13 @@ pub struct BenchmarkKernels;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Request {
-    /// The lanes to rank. Give this, `tags` or both.
+    /// The lanes to rank.
     names: Vec<String>,
-    /// Rank every lane that has any of these tags.
+    /// Also lanes with any of these.
     tags: Vec<String>,
-    /// The lane to compare with. Default: the baseline of each lane's problem, such as cuBLASLt.
+    /// The lane to compare with. Default: the problem's baseline.
     control: Option<String>,
-    /// Shapes such as `m=4096,n=4096,k=4096`. Default: each lane's own.
+    /// Such as `m=4096,n=4096,k=4096`.
     shapes: Vec<String>,
 }
 
@@ -33,11 +33,9 @@ pub struct Reply {
 
 impl Tool for BenchmarkKernels {
     const NAME: &str = "benchmark_kernels";
-    const DESCRIPTION: &str = "Check, time and rank lanes on the attached GPU. A lane that names a \
-        problem goes through the judge, against that problem's baseline (cuBLASLt for GEMM); any \
-        other lane's figures are marked self-reported. `ratio` is the control's time over the \
-        lane's, so above 1 is faster. A wrong lane gets no time, and one that the card cannot run \
-        is skipped.";
+    const TITLE: &str = "Rank lanes";
+    const DESCRIPTION: &str = "Check, time and rank lanes. A `ratio` above 1 is faster than the \
+        control. Lanes with no problem report their own figures.";
     const EFFECT: Effect = Effect::Executes;
     const POSITIONAL: &[&str] = &["names"];
     type Request = Request;

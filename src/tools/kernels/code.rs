@@ -15,20 +15,19 @@ use crate::tools::App;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct CodeArguments {
-    /// A lane from list_kernels. Give one of `name`, `source` and `path`.
+    /// A lane from list_kernels.
     name: Option<String>,
-    /// The text of a CUDA C++, HIP or Python file.
+    /// The code, as text.
     source: Option<String>,
-    /// A CUDA C++, HIP or Python file in the workspace, or a solution's JSON.
+    /// The code, as a workspace file.
     path: Option<String>,
-    /// The language of the code. By default it is told from the code.
+    /// Default: detected.
     language: Option<Spelling>,
-    /// Macros, each `NAME=VALUE`. They override a lane's own, or Python's module-level constants.
+    /// Macros, as NAME=VALUE.
     defines: Vec<String>,
-    /// Header folders in the workspace.
+    /// Workspace header folders.
     include_dirs: Vec<String>,
-    /// nvcc flags from an allow-list, such as `--use_fast_math`, `-maxrregcount=64` or `-std=c++20`.
-    /// HIP gets their equivalents.
+    /// nvcc flags, such as --use_fast_math.
     flags: Vec<String>,
 }
 
@@ -38,10 +37,9 @@ pub struct CodeArguments {
 pub struct KernelArguments {
     #[serde(flatten)]
     code: CodeArguments,
-    /// The function or module class to call, in place of `run`. In C++ or CUDA, a function that takes
-    /// `torch::Tensor`, bound or not.
+    /// Call this in place of `run`.
     pub entry: Option<String>,
-    /// With a C++ `entry`: the extension's other .cu and .cpp files.
+    /// A C++ entry's other files.
     sources: Vec<String>,
 }
 

@@ -15,8 +15,7 @@ pub struct CompileKernel;
 pub struct Request {
     #[serde(flatten)]
     code: KernelArguments,
-    /// The target, such as `sm_90a` or `sm_80`. Default: a lane's own, else the attached GPU's,
-    /// else `sm_90a`. For HIP, such as `gfx90a` or `gfx928`; with no card, `gfx906`.
+    /// Such as `sm_80`, or `gfx90a`, which implies HIP. Default: the lane's, else the GPU's, else `sm_90a`.
     arch: Option<String>,
 }
 
@@ -38,13 +37,11 @@ pub struct Reply {
 
 impl Tool for CompileKernel {
     const NAME: &str = "compile_kernel";
-    const DESCRIPTION: &str = "Compile CUDA source, a file or a lane with nvcc; no GPU is needed. \
-        Returns errors and warnings with line numbers, each kernel's registers, static shared memory \
-        and spills, and ptxas's performance notes (serialized wgmma, ignored setmaxnreg) as \
-        warnings. HIP goes to hipcc, and a gfx `arch` implies it: the reply then has VGPRs, SGPRs, \
-        LDS and spills. Builds are cached. Of Python it checks only the syntax, since Triton compiles at \
-        the first launch.";
-    const EFFECT: Effect = Effect::Executes;
+    const TITLE: &str = "Compile a kernel";
+    const DESCRIPTION: &str = "Compile CUDA or HIP, with no GPU needed. Returns errors, warnings, \
+        and each kernel's registers, shared memory and spills. Python gets only a syntax check. Give \
+        code as in evaluate_kernel.";
+    const EFFECT: Effect = Effect::Compiles;
     const POSITIONAL: &[&str] = &["name"];
     type Request = Request;
     type Reply = Reply;
@@ -65,10 +62,6 @@ impl Tool for CompileKernel {
             command: build.command,
             output: build.output,
         })
-    }
-
-    fn needs_gpu(_: &Request) -> bool {
-        false
     }
 
     fn markdown(reply: &Reply, budget: usize) -> String {

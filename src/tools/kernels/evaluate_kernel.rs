@@ -20,13 +20,11 @@ pub struct EvaluateKernel;
 pub struct Request {
     #[serde(flatten)]
     subject: SubjectArguments,
-    /// What to compare with: a lane, a file in the workspace, a `run_id`, `git:HEAD` for the same
-    /// files at a revision, or `torch.compile` for a PyTorch reference, compiled. Default: the problem's baseline.
+    /// A lane, file, run id, `git:REV` or `torch.compile`. Default: the problem's.
     baseline: Option<String>,
-    /// Seconds for all checking and timing, not counting the compile or the wait for the GPU.
     /// Default 60.
     timeout_s: Option<f64>,
-    /// What you changed, to keep with the run in the history.
+    /// What you changed, for the history.
     note: Option<String>,
 }
 
@@ -40,17 +38,22 @@ pub struct Reply {
 
 impl Tool for EvaluateKernel {
     const NAME: &str = "evaluate_kernel";
-    const DESCRIPTION: &str = "Judge your kernel: compile it, check it against the problem's \
-        reference on fresh data at every shape, and time it against a baseline with a cold L2. The \
-        verdict is passed, incorrect, compile_error, runtime_error, timeout or invalid_problem; a \
-        failure says where and in what pattern, and a pass says faster, slower, same, or \
-        mixed for a gain that only CUDA graphs would keep. CUDA \
-        exports `extern \"C\" void run(inputs, outputs, int64_t axes, cudaStream_t stream)`, does its \
-        own launches on `stream`, and may use CUB, cuBLAS and the driver API. Triton or PyTorch defines \
-        `run(*inputs, *outputs)`, or a `run` that returns the outputs, or KernelBench's `ModelNew`. \
-        list_kernels with `problem` gives the signature and starter code. To state a problem in the \
-        call, give PyTorch code with `run` and `get_inputs()` as `reference`. Every run is kept in \
-        the history. For HIP, use run_kernel.";
+    const TITLE: &str = "Judge a kernel";
+    const DESCRIPTION: &str = "Compile a kernel, check it against a reference, and time it against \
+        a baseline. The verdict is passed, incorrect, compile_error, runtime_error, timeout or \
+        invalid_problem. A pass is faster, slower, same, or mixed (faster only in CUDA graphs). Give \
+        one of `name`, `source` and `path` (which may be a solution's JSON). CUDA exports `extern \
+        \"C\" void run(inputs, outputs, int64_t axes, cudaStream_t stream)` and launches on \
+        `stream`. Python defines `run(*inputs, *outputs)`, a `run` that returns the outputs, or \
+        `ModelNew`. `entry` may name a Python function or module class, or a C++ function that takes \
+        torch::Tensor. `defines` also set Python's module-level constants. `problem` is a name from \
+        list_kernels or profile_model, a KernelBench, SOL-ExecBench, FlashInfer or GPU MODE path, or \
+        JSON: \
+        {\"name\":\"relu\",\"axes\":{\"n\":{\"type\":\"var\"}},\"inputs\":{\"x\":{\"shape\":[\"n\"],\"dtype\":\"float32\"}},\"outputs\":{\"y\":{\"shape\":[\"n\"],\"dtype\":\"float32\"}}}. \
+        JSON needs a `reference`: PyTorch whose `run` returns the outputs, or CUDA with the same \
+        `run`. PyTorch with `get_inputs()` needs no `problem`. `backward` needs a PyTorch reference \
+        and a kernel with autograd. `shapes` replace the problem's own. `timeout_s` excludes \
+        compiling and waiting. For HIP, use run_kernel.";
     const EFFECT: Effect = Effect::Executes;
     const POSITIONAL: &[&str] = &["name"];
     type Request = Request;

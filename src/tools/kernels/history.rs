@@ -16,15 +16,15 @@ pub struct History;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Request {
-    /// Only the runs of this problem.
+    /// Only this problem.
     problem: Option<String>,
-    /// Show this run: its result, its source, and its diff against the best run.
+    /// Show its source, and its diff against the best.
     run_id: Option<String>,
-    /// With `run_id`: the first line of source to show. Default 1.
+    /// With `run_id`. Default 1.
     start_line: Option<usize>,
-    /// The most runs to list. Default 20.
+    /// Default 20.
     limit: Option<usize>,
-    /// How many runs to skip. Default 0.
+    /// Results to skip.
     offset: usize,
 }
 
@@ -67,9 +67,8 @@ struct Header {
 
 impl Tool for History {
     const NAME: &str = "history";
-    const DESCRIPTION: &str = "List earlier evaluate_kernel runs with their notes, and the best run \
-        for each problem, shape and device. With `run_id`, get back that run's source and its diff \
-        against the best.";
+    const TITLE: &str = "Past runs";
+    const DESCRIPTION: &str = "List earlier runs, and the best for each problem, shape and device.";
     const POSITIONAL: &[&str] = &["problem"];
     type Request = Request;
     type Reply = Reply;

@@ -18,22 +18,21 @@ pub struct ListKernels;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Request {
-    /// Show this lane's commands and source.
+    /// Show this lane's source.
     name: Option<String>,
-    /// Only lanes with this tag, such as `bf16`, `hopper` or `control`.
+    /// Filter lanes, such as `bf16`.
     tag: Option<String>,
-    /// Show this problem's signature, shapes and starter code, and its lanes. Such as `gemm_bf16`,
-    /// or any that evaluate_kernel takes.
+    /// Show its signature, shapes and starter code. As in evaluate_kernel.
     problem: Option<String>,
-    /// As for evaluate_kernel, to get starter code for a problem of your own.
+    /// As in evaluate_kernel.
     reference: Option<String>,
-    /// The language of the starter code. Default `cuda`.
+    /// Of the starter. Default cuda.
     language: Option<Spelling>,
-    /// With `name`: read this header of the lane instead of its main source.
+    /// With `name`: one of its headers.
     file: Option<String>,
-    /// With `name`: the first line of source to show. Default 1.
+    /// With `name`. Default 1.
     start_line: Option<usize>,
-    /// How many lanes to skip. Default 0.
+    /// Results to skip.
     offset: usize,
 }
 
@@ -83,9 +82,9 @@ struct Source {
 
 impl Tool for ListKernels {
     const NAME: &str = "list_kernels";
-    const DESCRIPTION: &str = "List the problems that evaluate_kernel can judge, and the lanes: \
-        ready-made kernels to run, benchmark and learn from. With `problem`, get its signature and \
-        starter code; with `name`, read one lane's source.";
+    const TITLE: &str = "List kernels";
+    const DESCRIPTION: &str = "List the problems (what a kernel must compute) and the lanes \
+        (ready-made kernels).";
     const POSITIONAL: &[&str] = &["name"];
     type Request = Request;
     type Reply = Reply;

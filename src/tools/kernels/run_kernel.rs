@@ -21,10 +21,10 @@ pub struct RunKernel;
 pub struct Request {
     #[serde(flatten)]
     code: CodeArguments,
-    /// Arguments in place of the lane's own. A GEMM lane takes M N K warmup iters skip_full_check.
+    /// The program's. A GEMM lane takes M N K warmup iters skip_full_check.
     #[serde(default)]
     args: Vec<String>,
-    /// Seconds that the run may take, not counting the compile or the wait for the GPU. Default 60.
+    /// Default 60.
     timeout_s: Option<f64>,
 }
 
@@ -54,11 +54,10 @@ pub struct Reply {
 
 impl Tool for RunKernel {
     const NAME: &str = "run_kernel";
-    const DESCRIPTION: &str = "Compile a lane, a CUDA or HIP program with its own `main` or a Python script, and run it in \
-        the sandbox with the GPU to itself. Returns the exit code, the output, and its `key=value` \
-        lines as metrics; for a probe (tag `probe`), this card's figures beside the recorded ones. \
-        The figures are the program's own, unchecked: for a verdict use \
-        evaluate_kernel.";
+    const TITLE: &str = "Run a program";
+    const DESCRIPTION: &str = "Run a lane, a CUDA or HIP program with a `main`, or a Python script. \
+        Returns its exit code and output, unchecked: for a verdict use evaluate_kernel. A lane \
+        tagged `probe` repeats a page's measurement.";
     const EFFECT: Effect = Effect::Executes;
     const POSITIONAL: &[&str] = &["name", "args"];
     type Request = Request;

@@ -23,21 +23,14 @@ const COMPILED: &str = "torch.compile";
 pub struct SubjectArguments {
     #[serde(flatten)]
     pub code: KernelArguments,
-    /// A problem from list_kernels, such as `gemm_bf16`; a path in the workspace (a SOL-ExecBench or
-    /// FlashInfer definition or folder, a KernelBench file, a GPU MODE task); or JSON: {"name":"relu","axes":{"n":
-    /// {"type":"var"}},"inputs":{"x":{"shape":["n"],"dtype":"float32"}},"outputs":{"y":{"shape":["n"],
-    /// "dtype":"float32"}}}. Default: a lane's own.
+    /// A name, path or JSON. Default: the lane's.
     pub problem: Option<String>,
-    /// For your own problem: PyTorch code with a `run(*inputs)` that returns the outputs, or CUDA
-    /// with the same `run`, best computed in double. PyTorch code that also has `get_inputs()`
-    /// needs no `problem`.
+    /// The text of your own reference.
     pub reference: Option<String>,
-    /// Shapes such as `rows=300,n=4099`, in place of the problem's own. For a problem with
-    /// `get_inputs()`, any of its module-level sizes.
+    /// Each such as `rows=300,n=4099`.
     #[serde(default)]
     pub shapes: Vec<String>,
-    /// Also check and time the gradients, which come from a PyTorch reference. The kernel must work
-    /// with autograd.
+    /// Also check and time gradients.
     #[serde(default)]
     pub backward: bool,
 }

@@ -17,16 +17,15 @@ pub struct TuneKernel;
 pub struct Request {
     #[serde(flatten)]
     subject: SubjectArguments,
-    /// The macros to sweep, each as `NAME=V1,V2`, with its values in order of size.
+    /// Each as `NAME=V1,V2`, in order of size.
     space: Vec<String>,
-    /// Seconds for the whole call, compiles and the final measurement included. Default 40.
+    /// For the whole call. Default 40.
     budget_s: Option<f64>,
-    /// What each trial is timed beside: a lane, a file in the workspace, a `run_id` or `git:REV`.
-    /// Default: the problem's baseline.
+    /// As in evaluate_kernel.
     baseline: Option<String>,
-    /// Seconds for one trial's checking and timing. Default: a quarter of the budget, from 10 to 60.
+    /// Per trial. Default: budget/4, from 10 to 60.
     timeout_s: Option<f64>,
-    /// A note to keep with every trial in the history.
+    /// For the history.
     note: Option<String>,
 }
 
@@ -39,13 +38,11 @@ pub struct Reply {
 
 impl Tool for TuneKernel {
     const NAME: &str = "tune_kernel";
-    const DESCRIPTION: &str = "Find the fastest values of a kernel's macros, such as tile sizes and \
-        stage counts, within a time budget. Give the code as for evaluate_kernel, with each macro's \
-        default under #ifndef. The code as given is the start. Every trial is judged and kept in the \
-        history; one that fails to compile, launch or pass is skipped. A large space is searched \
-        outwards from the best so far. The winner is measured again beside the runner-up and the \
-        start, and the start stays `best` unless it is beaten there. Several `shapes` are ranked by \
-        their geometric mean; a bundled problem's own shapes are all checked, and the last is ranked.";
+    const TITLE: &str = "Tune a kernel";
+    const DESCRIPTION: &str = "Find the fastest values of a kernel's macros, such as tile sizes. \
+        Takes evaluate_kernel's arguments. Put each macro's default under #ifndef. Every trial is \
+        judged, and the winner must beat the defaults in a rematch. Several `shapes` are ranked by \
+        their geometric mean.";
     const EFFECT: Effect = Effect::Executes;
     const POSITIONAL: &[&str] = &["name"];
     type Request = Request;

@@ -21,28 +21,28 @@ pub struct GetPage;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Request {
-    /// A page id from `query`, such as `skill-coalescing`. Also `corpus:id`, or a path in a corpus.
+    /// An id from query, `corpus:id`, or a path in a corpus.
     id: String,
-    /// Read only this section, by its heading or a part of it.
+    /// All or part of a heading.
     section: Option<String>,
-    /// Read this file of the page's bundle instead: `diff`, a path that the page lists, or `.` to list them all.
+    /// An attached file, `diff`, or `.` to list them.
     file: Option<String>,
-    /// Where to go on from: the `next_offset` of the previous reply. Default 0.
+    /// The last reply's `next_offset`.
     #[serde(default)]
     offset: usize,
-    /// Also list the pages and documents that it cites, and the read_upstream calls for its code. Default false.
+    /// Also list what it cites.
     #[serde(default)]
     follow_sources: bool,
-    /// Go on from the page to every text file of its bundle. Default false.
+    /// Append the attached files.
     #[serde(default)]
     include_code: bool,
-    /// Give the text alone. Default false.
+    /// Only the text.
     #[serde(default)]
     body_only: bool,
-    /// Give the front matter in place of the text. Default false.
+    /// Only the front matter.
     #[serde(default)]
     frontmatter_only: bool,
-    /// As in `query`: with a ROCm or DCU one, a CUDA page is marked as inspiration.
+    /// As in query.
     architecture: Option<String>,
 }
 
@@ -75,9 +75,9 @@ pub struct Reply {
 
 impl Tool for GetPage {
     const NAME: &str = "get_page";
-    const DESCRIPTION: &str = "Read a knowledge page, whole or one section of it. A pull request's page also \
-        gives its ledger's decision and lists its bundle, whose diff and files `file` reads. Long \
-        text comes in parts, each ending with the offset of the next.";
+    const TITLE: &str = "Read a page";
+    const DESCRIPTION: &str = "Read a knowledge page, or a file attached to it, such as a pull \
+        request's diff.";
     const POSITIONAL: &[&str] = &["id"];
     type Request = Request;
     type Reply = Reply;

@@ -17,41 +17,39 @@ pub struct Query;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Request {
-    /// Keywords, a symptom, an error message or an identifier such as `cp.async.bulk.tensor`.
-    /// Leave it out to list the pages that pass the filters.
+    /// Keywords, a symptom, an error message or an identifier. Omit it to list pages.
     query: String,
-    /// Only pages of this type, such as `skill`, `hardware`, `pr` or `source-reference`; `wiki` is any written-up page.
+    /// Such as `skill`, `hardware`, `pr`, `source-reference` or `wiki` (any article).
     #[serde(rename = "type")]
     kind: Option<String>,
-    /// Only pages with this tag or technique, or with all of several, parted by commas.
+    /// Tags, comma-separated. All must match.
     tag: Option<String>,
-    /// Only pages about this repository, as `owner/name` or a part of that.
+    /// All or part of `owner/name`.
     repo: Option<String>,
-    /// Only pages for this language, such as `cuda-cpp` or `ptx`.
+    /// Such as `cuda-cpp` or `ptx`.
     language: Option<String>,
-    /// Only pages that hold for this architecture, such as `sm90`, `sm_90a` or `hopper`. A ROCm or DCU
-    /// one (`dcu`, `gfx928`) keeps all, in the order of evidence: local source, ROCm and DCU
-    /// documents, upstream code, then CUDA material as inspiration.
+    /// Such as `sm90`. A ROCm or DCU one (`gfx928`) filters nothing, but ranks local and ROCm sources above
+    /// CUDA ones.
     architecture: Option<String>,
-    /// Only pages that treat this symptom, such as `bank-conflicts` or `register-spills`.
+    /// Such as `bank-conflicts`.
     symptom: Option<String>,
-    /// Only pages of this confidence: `verified`, `source-reported` or `inferred`.
+    /// `verified`, `source-reported` or `inferred`.
     confidence: Option<String>,
-    /// Only pages of this vendor, such as `nvidia` or `amd`.
+    /// Such as `nvidia`.
     vendor: Option<String>,
-    /// Only pages of this corpus. The bundled one is `warpsmith`.
+    /// The bundled one is `warpsmith`.
     corpus: Option<String>,
-    /// Only pages whose bundle holds a source file. Default false.
+    /// Has source files attached.
     has_code: bool,
-    /// Read `query` as a regular expression, ignoring case, and grep the pages. Default false.
+    /// Treat `query` as a regex.
     regex: bool,
-    /// One line a hit, without snippets. Default false.
+    /// One line per hit.
     compact: bool,
-    /// Only each hit's path in its corpus. Default false.
+    /// Only the paths.
     paths_only: bool,
-    /// The most hits to return. Default 10.
+    /// Default 10.
     limit: Option<usize>,
-    /// How many hits to skip. Default 0.
+    /// Results to skip.
     offset: usize,
 }
 
@@ -72,10 +70,9 @@ pub struct Reply {
 
 impl Tool for Query {
     const NAME: &str = "query";
-    const DESCRIPTION: &str = "Search the GPU kernel knowledge base and any mounted corpora: hardware facts, \
-        measured optimization skills, decision trees, errors and pull requests. Ask in keywords, by \
-        symptom, or paste an identifier, metric name or error message as it is. Each hit names a \
-        page and section to read with get_page.";
+    const TITLE: &str = "Search knowledge";
+    const DESCRIPTION: &str = "Search the GPU kernel knowledge base and mounted corpora. Each hit \
+        names a page and section for get_page. Arguments from `type` to `has_code` are filters.";
     const POSITIONAL: &[&str] = &["query"];
     type Request = Request;
     type Reply = Reply;

@@ -19,23 +19,21 @@ pub struct RoutingDecision;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Request {
-    /// `gemm`, `attention`, `reduction`, `scan`, `normalization`, `topk`, `elementwise`, `transpose`
-    /// or `triage`, or an alias such as `moe`, `argmax`, `cumsum`, `cross_entropy`, `rope` or `slow`.
+    /// gemm, attention, reduction, scan, normalization, topk, elementwise, transpose, triage, or an alias
+    /// such as moe or rope.
     operator: String,
-    /// What is known so far, such as `elements` (in one row), `instances` (rows), `m`, `n`, `k`, `op`,
-    /// `dtype`, `deterministic`, `fused`, `symptom` and `device` (default: the attached one). The
-    /// page routing-OPERATOR-INDEX lists them all.
+    /// Such as elements (per row), instances (rows), m, n, k, op, dtype, deterministic, fused, symptom,
+    /// device. The page routing-OPERATOR-INDEX lists all.
     #[serde(default)]
     facts: Map<String, Value>,
 }
 
 impl Tool for RoutingDecision {
     const NAME: &str = "routing_decision";
-    const DESCRIPTION: &str = "Choose how to write a GEMM, attention, reduction, scan, normalization, \
-        top-k, elementwise or transpose kernel, or triage a symptom or profile. Give the facts you know; the reply is \
-        the next question, or a decision: the scope and strategy, whether a library call is the \
-        right answer, a lane to start from, the skills to apply in order, and a task packet \
-        (problem, baseline, success criteria). It remembers nothing, so repeat every fact in each call.";
+    const TITLE: &str = "Choose a strategy";
+    const DESCRIPTION: &str = "Choose how to write a kernel, or triage a symptom. Returns the next \
+        question, or a strategy with a lane to start from, pages to apply and success criteria. \
+        Repeat all facts in each call.";
     const POSITIONAL: &[&str] = &["operator", "facts"];
     type Request = Request;
     type Reply = Route;

@@ -19,22 +19,22 @@ pub struct SearchPrDiffs;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Request {
-    /// Literal text to find, ignoring case, such as `cp.async.bulk` and `mbarrier`. A diff must hold all.
+    /// Literal text, in any case. All must match.
     terms: Vec<String>,
-    /// One of the terms is enough. Default false.
+    /// One term is enough.
     #[serde(default)]
     any: bool,
-    /// Only pull requests of this repository, as `owner/name` or `name`.
+    /// `owner/name` or `name`.
     repo: Option<String>,
     /// Only this corpus.
     corpus: Option<String>,
-    /// As in `query`: a ROCm or DCU one orders the hits as evidence, and any other filters them.
+    /// As in query.
     architecture: Option<String>,
-    /// The most pull requests to return. Default 10.
+    /// Default 10.
     limit: Option<usize>,
-    /// The most matching lines to return in all. Default: three for each pull request.
+    /// Lines in all. Default: 3 per hit.
     max_lines: Option<usize>,
-    /// How many pull requests to skip. Default 0.
+    /// Results to skip.
     #[serde(default)]
     offset: usize,
 }
@@ -53,9 +53,9 @@ pub struct Reply {
 
 impl Tool for SearchPrDiffs {
     const NAME: &str = "search_pr_diffs";
-    const DESCRIPTION: &str = "Find the pull requests whose diffs hold some literal terms, to see how real \
-        projects made a change. Hits are ranked, each with a few matching lines and their file and \
-        hunk; read on with get_page and its `file`. It searches the mounted corpora.";
+    const TITLE: &str = "Search PR diffs";
+    const DESCRIPTION: &str = "Search the pull request diffs of mounted corpora, to see how real \
+        projects made a change. Read on with get_page.";
     const POSITIONAL: &[&str] = &["terms"];
     type Request = Request;
     type Reply = Reply;

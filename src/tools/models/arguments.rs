@@ -15,13 +15,12 @@ const TIMEOUT: Seconds = Seconds(Duration::from_secs(600));
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ModelArguments {
-    /// A Python file in the workspace with `get_inputs()` (a list, or a dict of keyword arguments),
-    /// and `get_model()` or a class `Model`.
+    /// The model's file.
     path: String,
-    /// Values for the file's integer constants, such as `batch=2,seq=512`.
+    /// Its integer constants, such as `batch=2,seq=512`.
     #[serde(default)]
     shapes: Vec<String>,
-    /// A training step: forward and backward.
+    /// Run a training step.
     #[serde(default)]
     backward: bool,
     /// Default 600.

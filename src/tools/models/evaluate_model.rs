@@ -19,15 +19,15 @@ pub struct EvaluateModel;
 pub struct Request {
     #[serde(flatten)]
     model: ModelArguments,
-    /// Runs that passed on the model's hot spots.
+    /// Runs that passed on its hot spots.
     run_ids: Vec<String>,
 }
 
 impl Tool for EvaluateModel {
     const NAME: &str = "evaluate_model";
-    const DESCRIPTION: &str = "Swap kernels into a whole model, as export_kernel's package would. It checks \
-        the model's outputs and gradients, times it against the original, eager and under torch.compile, \
-        and says how often each kernel ran.";
+    const TITLE: &str = "Judge a model";
+    const DESCRIPTION: &str = "Swap kernels into a model from profile_model. Checks its outputs, \
+        and times it against the original, eager and compiled.";
     const EFFECT: Effect = Effect::Executes;
     const POSITIONAL: &[&str] = &["path", "run_ids"];
     type Request = Request;

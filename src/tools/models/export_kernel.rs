@@ -16,9 +16,9 @@ pub struct ExportKernel;
 pub struct Request {
     /// Runs that passed.
     run_ids: Vec<String>,
-    /// A new folder in the workspace, or an earlier export that nobody has edited.
+    /// A new workspace folder, or an unedited export to replace.
     output: String,
-    /// The package's name. Default: the folder's.
+    /// Of the package. Default: the folder's.
     name: Option<String>,
 }
 
@@ -35,17 +35,13 @@ pub struct Reply {
 
 impl Tool for ExportKernel {
     const NAME: &str = "export_kernel";
-    const DESCRIPTION: &str = "Write kernels that passed as a package for pip, which does not need Warpsmith. \
-        Each is a torch.library operator, and `apply(model)` swaps in those of hot spots. A call outside \
-        what was judged goes to the original code.";
-    const EFFECT: Effect = Effect::Executes;
+    const TITLE: &str = "Export kernels";
+    const DESCRIPTION: &str = "Write kernels as a pip package of PyTorch operators. Its \
+        `apply(model)` swaps them into a model. Calls unlike those judged go to the original code.";
+    const EFFECT: Effect = Effect::Exports;
     const POSITIONAL: &[&str] = &["run_ids"];
     type Request = Request;
     type Reply = Reply;
-
-    fn needs_gpu(_: &Request) -> bool {
-        false
-    }
 
     fn run(app: &App, request: Request, task: &Task) -> Result<Reply> {
         let destination = Destination::new(&request.output, &app.config)?;

@@ -19,16 +19,17 @@ pub struct ProfileModel;
 pub struct Request {
     #[serde(flatten)]
     model: ModelArguments,
-    /// A module class or function to make a problem of, hot or not.
+    /// A module class or function to include, hot or not.
     target: Option<String>,
 }
 
 impl Tool for ProfileModel {
     const NAME: &str = "profile_model";
-    const DESCRIPTION: &str = "Start here to speed up a PyTorch model. It charges GPU time to module \
-        classes and functions, ranks them by what a better kernel would win, and shows kernels that could \
-        be fused. Each hot spot is a `problem` for list_kernels and evaluate_kernel, with the model's own \
-        shapes, strides and values. Then use evaluate_model and export_kernel.";
+    const TITLE: &str = "Profile a model";
+    const DESCRIPTION: &str = "Start here to speed up a PyTorch model. Ranks its modules and \
+        functions by possible gain, and makes each a `problem` for evaluate_kernel. The file defines \
+        `get_inputs()` (a list or dict), and `get_model()` or a class `Model`. Follow with \
+        evaluate_model and export_kernel.";
     const EFFECT: Effect = Effect::Executes;
     const POSITIONAL: &[&str] = &["path"];
     type Request = Request;

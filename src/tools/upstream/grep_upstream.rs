@@ -16,32 +16,31 @@ pub struct GrepUpstream;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Request {
-    /// The text to find within a line; with `regex`, a regular expression.
+    /// Text to find within a line.
     pattern: String,
-    /// A repository id from list_upstream, or `owner/name` for any other. Give this or `topic`.
+    /// An id from list_upstream, or any `owner/name`.
     repo: Option<String>,
-    /// Search every repository of this topic.
+    /// From list_upstream.
     topic: Option<String>,
-    /// Read `pattern` as a regular expression. Default false.
+    /// Treat `pattern` as a regex.
     #[serde(default)]
     regex: bool,
-    /// Default false.
+    /// Match any case.
     #[serde(default)]
     ignore_case: bool,
-    /// A file, a folder or a glob such as `*.cuh`; `.` for everything. Default: the repository's
-    /// kernel paths.
+    /// A file, folder, glob, or `.` for all. Default: its kernel folders.
     path: Option<String>,
-    /// Lines to show before and after each hit, up to 20. Default 0.
+    /// Lines around each hit, up to 20.
     #[serde(default)]
     context: usize,
-    /// Fetch the newest commit first. Default false: use the cached clone.
+    /// Fetch the newest commit first.
     #[serde(default)]
     update: bool,
-    /// As in `query`: a ROCm or DCU one ranks local source first and marks CUDA code as inspiration.
+    /// As in query.
     architecture: Option<String>,
-    /// The most hits to return. Default 20.
+    /// Default 20.
     limit: Option<usize>,
-    /// How many hits to skip. Default 0.
+    /// Results to skip.
     #[serde(default)]
     offset: usize,
 }
@@ -58,9 +57,9 @@ pub struct Reply {
 
 impl Tool for GrepUpstream {
     const NAME: &str = "grep_upstream";
-    const DESCRIPTION: &str = "Grep real kernel code in one upstream repository, or in all those of \
-        a topic. A repository is cloned on first use, which can take a minute. Hits are spread over \
-        files, each with its line and a permalink; read on with read_upstream.";
+    const TITLE: &str = "Grep repositories";
+    const DESCRIPTION: &str = "Grep real kernel code, such as CUTLASS, in one `repo` or a whole \
+        `topic`. First use clones it, which can take a minute.";
     const EFFECT: Effect = Effect::Fetches;
     const POSITIONAL: &[&str] = &["pattern"];
     type Request = Request;

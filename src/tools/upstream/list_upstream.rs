@@ -10,11 +10,11 @@ pub struct ListUpstream;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Request {
-    /// Only the repositories of this topic, such as `attention` or `matmul-gemm`.
+    /// Such as `attention`.
     topic: Option<String>,
-    /// Only the repositories with this tag, such as `wgmma`.
+    /// Such as `wgmma`.
     tag: Option<String>,
-    /// How many repositories to skip. Default 0.
+    /// Results to skip.
     #[serde(default)]
     offset: usize,
 }
@@ -29,8 +29,8 @@ pub struct Reply {
 
 impl Tool for ListUpstream {
     const NAME: &str = "list_upstream";
-    const DESCRIPTION: &str = "List the upstream kernel repositories that grep_upstream can search \
-        (CUTLASS, CCCL, FlashAttention, DeepGEMM and others), and the topics that group them.";
+    const TITLE: &str = "List repositories";
+    const DESCRIPTION: &str = "List the repositories and topics that grep_upstream can search.";
     const POSITIONAL: &[&str] = &["topic"];
     type Request = Request;
     type Reply = Reply;

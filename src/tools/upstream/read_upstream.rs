@@ -13,13 +13,13 @@ pub struct ReadUpstream;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Request {
-    /// A repository id from list_upstream, or `owner/name`.
+    /// As in grep_upstream.
     repo: String,
-    /// A file, relative to the repository's root. A folder, or `.`, lists what it holds.
+    /// Relative to its root.
     path: String,
-    /// The first line, counted from 1. Default 1.
+    /// Default 1.
     start_line: Option<usize>,
-    /// The last line. Default: as many as fit in one reply.
+    /// Default: what fits.
     end_line: Option<usize>,
 }
 
@@ -37,8 +37,9 @@ pub struct Reply {
 
 impl Tool for ReadUpstream {
     const NAME: &str = "read_upstream";
-    const DESCRIPTION: &str = "Read lines of a file in an upstream repository, or list a folder of \
-        it, at the commit that grep_upstream searches. Clones the repository on first use.";
+    const TITLE: &str = "Read a repository";
+    const DESCRIPTION: &str = "Read a file, or list a folder, of a repository that grep_upstream \
+        searches.";
     const EFFECT: Effect = Effect::Fetches;
     const POSITIONAL: &[&str] = &["repo", "path"];
     type Request = Request;

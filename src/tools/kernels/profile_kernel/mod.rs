@@ -23,31 +23,28 @@ pub struct ProfileKernel;
 pub struct Request {
     #[serde(flatten)]
     subject: SubjectArguments,
-    /// An earlier run, in place of the code and the problem.
+    /// An earlier run.
     run_id: Option<String>,
-    /// `ncu` (default), `sass`, `memcheck` or `racecheck`.
+    /// Default ncu.
     mode: Option<Mode>,
-    /// Only the kernels with this text in their names.
+    /// Part of a kernel's name.
     kernel: Option<String>,
-    /// Arguments for a program with its own `main`, in place of a lane's own.
+    /// For a program's `main`.
     #[serde(default)]
     args: Vec<String>,
-    /// For `sass`: the first instruction of the listing to show. Default 0.
+    /// For sass: instructions to skip.
     offset: Option<usize>,
-    /// Seconds for each run on the GPU, not counting the compile or the wait. Default 60.
+    /// Per run. Default 60.
     timeout_s: Option<f64>,
 }
 
 impl Tool for ProfileKernel {
     const NAME: &str = "profile_kernel";
-    const DESCRIPTION: &str = "Find out why a kernel is slow or wrong. Give a candidate with its \
-        `problem`, a lane, a `run_id`, or a program with its own `main`. Mode `ncu` gives the time by \
-        kernel, the bound (memory, compute, latency or launch) and up to five ranked findings, each \
-        with its metrics, source lines and pages to read; it profiles one shape, the first given or \
-        else the problem's largest. `sass` needs no GPU: the instruction mix, access widths, tensor \
-        instructions, local memory and a paged listing. `memcheck` finds bad accesses and `racecheck` \
-        missing barriers, with their lines. Where counters are denied or a tool is missing, the reply \
-        says so and gives the static analysis and the timing.";
+    const TITLE: &str = "Profile a kernel";
+    const DESCRIPTION: &str = "Find out why a kernel is slow or wrong. Give a `run_id`, code as in \
+        evaluate_kernel, or a program with a `main`. `ncu` ranks the bottlenecks at the first shape \
+        given, or else the largest, with source lines. `sass` shows the instructions and needs no \
+        GPU. `memcheck` finds bad accesses, and `racecheck` missing barriers.";
     const EFFECT: Effect = Effect::Executes;
     const POSITIONAL: &[&str] = &["name", "args"];
     type Request = Request;
