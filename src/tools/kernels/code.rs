@@ -21,7 +21,7 @@ pub struct CodeArguments {
     source: Option<String>,
     /// The code, as a workspace file.
     path: Option<String>,
-    /// Default: detected.
+    /// Default: detected from the code.
     language: Option<Spelling>,
     /// Macros, as NAME=VALUE.
     defines: Vec<String>,

@@ -40,11 +40,12 @@ impl Tool for EvaluateKernel {
     const NAME: &str = "evaluate_kernel";
     const TITLE: &str = "Judge a kernel";
     const DESCRIPTION: &str = "Compile a kernel, check it against a reference, and time it against \
-        a baseline. The verdict is passed, incorrect, compile_error, runtime_error, timeout or \
+        a baseline with a cold L2. The verdict is passed, incorrect, compile_error, runtime_error, timeout or \
         invalid_problem. A pass is faster, slower, same, or mixed (faster only in CUDA graphs). Give \
         one of `name`, `source` and `path` (which may be a solution's JSON). CUDA exports `extern \
         \"C\" void run(inputs, outputs, int64_t axes, cudaStream_t stream)` and launches on \
-        `stream`. Python defines `run(*inputs, *outputs)`, a `run` that returns the outputs, or \
+        `stream`. It may use CUB, cuBLAS and the driver API. `flags` come from an allow-list. \
+        Python defines `run(*inputs, *outputs)`, a `run` that returns the outputs, or \
         `ModelNew`. `entry` may name a Python function or module class, or a C++ function that takes \
         torch::Tensor. `defines` also set Python's module-level constants. `problem` is a name from \
         list_kernels or profile_model, a KernelBench, SOL-ExecBench, FlashInfer or GPU MODE path, or \
