@@ -1,7 +1,10 @@
 //! Runs every probe on the attached GPU, and rewrites that card's record in
 //! knowledge/data/measurements/. `warpsmith validate --fix .` then carries the figures to the pages.
+//! With names, as in `cargo bench --bench probes -- ilp gemm_steps`, it keeps the others' figures.
 
 mod support;
+
+use std::path::Path;
 
 use serde_json::{Map, Value, json};
 use support::client::Client;
@@ -15,6 +18,8 @@ type Step = (
     &'static str,
 );
 
+const FOLDER: &str = "knowledge/data/measurements";
+const COMMAND: &str = "cargo bench --bench probes";
 const CUBE: &str = "4096x4096x4096";
 const WGMMA: &str = "hopper_wgmma_bf16";
 
@@ -61,21 +66,49 @@ fn main() {
     let (mut client, specs) = support::on_hopper(&home);
     let listed = client.json("list_kernels", json!({"tag": "probe"}));
     let lanes = listed["lanes"].as_array().unwrap().iter();
-    let lanes: Vec<&str> = lanes.map(|lane| lane["name"].as_str().unwrap()).collect();
+    let names = lanes.map(|lane| lane["name"].as_str().unwrap().trim_start_matches("probe_"));
+    let (mut names, mut series) = (Vec::from_iter(names), SERIES.to_vec());
+
+    let wanted = support::wanted();
+    let wanted = Vec::from_iter(wanted.iter().map(|name| name.trim_start_matches("probe_")));
+    for name in &wanted {
+        let is_known = names.contains(name) || series.iter().any(|own| own.0 == *name);
+        assert!(is_known, "{name} is no probe or series");
+    }
+    names.retain(|name| wanted.is_empty() || wanted.contains(name));
+    series.retain(|own| wanted.is_empty() || wanted.contains(&own.0));
+
+    let id = specs["id"].as_str().unwrap();
+    let path = format!("{FOLDER}/{id}.json");
+    let fresh = json!({
+        "id": id,
+        "device": specs["name"],
+        "toolkit": toolkit(&mut client),
+        "driver": format!("for CUDA {}", specs["attached"]["driver_cuda"].as_str().unwrap()),
+        "probes": {},
+    });
+    let mut record = match !wanted.is_empty() && Path::new(&path).exists() {
+        true => serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap(),
+        false => fresh.clone(),
+    };
 
     // A server gives each run the GPU to itself, so only the compiles overlap.
-    let steps = SERIES.iter().flat_map(|(_, _, steps)| *steps);
-    let runs = lanes
-        .iter()
-        .map(|lane| ("run_kernel", json!({"name": lane})));
+    let steps = series.iter().flat_map(|(_, _, steps)| *steps);
+    let run = |name| json!({"name": format!("probe_{name}"), "timeout_s": 120});
+    let runs = names.iter().map(|name| ("run_kernel", run(name)));
     let calls: Vec<_> = runs
         .chain(steps.map(|step| ("evaluate_kernel", request(step))))
         .collect();
     let mut replies = support::side_by_side(&home, &calls).into_iter();
 
-    let mut probes = Map::new();
-    for (lane, reply) in lanes.iter().zip(&mut replies) {
-        assert_eq!(reply["metrics"]["correct"], true, "{reply}");
+    let mut failed = Vec::new();
+    for (name, reply) in names.iter().zip(&mut replies) {
+        if reply["metrics"]["correct"] != true {
+            let output = reply["output"].as_str().unwrap_or_default();
+            eprintln!("{name}: {}\n{output}", reply["reason"]);
+            failed.push(name);
+            continue;
+        }
         let figures = reply["figures"].as_array().unwrap().iter().map(|figure| {
             let key = figure["key"].as_str().unwrap().to_owned();
             (
@@ -83,33 +116,44 @@ fn main() {
                 json!({"label": figure["label"], "value": figure["value"]}),
             )
         });
-        let command = format!("warpsmith run-kernel {lane}");
-        let record = json!({"command": command, "figures": figures.collect::<Map<_, _>>()});
-        probes.insert(lane.trim_start_matches("probe_").to_owned(), record);
+        // A probe in Python says what it ran on.
+        let mut software = fresh.clone();
+        if let Some(own) = reply["metrics"].get("toolkit") {
+            software["toolkit"] = own.clone();
+        }
+        let command = format!("warpsmith run-kernel probe_{name}");
+        put(&mut record, name, &command, &software, figures.collect());
     }
-    for (name, builds, steps) in SERIES {
+    for (name, builds, steps) in series {
         let figures = judged(steps, builds, &mut replies);
-        probes.insert(
-            name.to_owned(),
-            json!({"command": "cargo bench --bench probes", "figures": figures}),
-        );
+        put(&mut record, name, COMMAND, &fresh, figures);
     }
 
-    let id = specs["id"].as_str().unwrap();
-    let record = json!({
-        "id": id,
-        "device": specs["name"],
-        "toolkit": toolkit(&mut client),
-        "driver": format!("for CUDA {}", specs["attached"]["driver_cuda"].as_str().unwrap()),
-        "probes": probes,
-    });
-    std::fs::create_dir_all("knowledge/data/measurements").unwrap();
-    std::fs::write(
-        format!("knowledge/data/measurements/{id}.json"),
-        format!("{record:#}\n"),
-    )
-    .unwrap();
-    println!("recorded {} probes for {id}", lanes.len());
+    // A whole new record would lose the figures of those that failed.
+    if failed.is_empty() || !wanted.is_empty() {
+        std::fs::create_dir_all(FOLDER).unwrap();
+        std::fs::write(&path, format!("{record:#}\n")).unwrap();
+        println!("recorded {} probes in {path}", names.len() - failed.len());
+    }
+    assert!(failed.is_empty(), "these failed: {failed:?}");
+}
+
+/// A probe names its toolkit and its driver only where they are not the record's.
+fn put(
+    record: &mut Value,
+    name: &str,
+    command: &str,
+    software: &Value,
+    figures: Map<String, Value>,
+) {
+    let mut probe = json!({"command": command});
+    for key in ["toolkit", "driver"] {
+        if software[key] != record[key] {
+            probe[key] = software[key].clone();
+        }
+    }
+    probe["figures"] = figures.into();
+    record["probes"][name] = probe;
 }
 
 fn request((_, _, lane, defines, shape): &Step) -> Value {

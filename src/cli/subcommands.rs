@@ -113,7 +113,7 @@ pub fn run(matches: &ArgMatches, given: &Given) -> Result<u8> {
         Own::Validate(options) => {
             let app = app()?;
             let found = status_line::during(|task| {
-                validate::run(&app.config, &app.builder, &app.languages, &options, task)
+                validate::run(&app.launcher, &app.builder, &app.languages, &options, task)
             })?;
             show(format, &found, &found.text())?;
             return Ok(if found.ok { 0 } else { output::FAILED });

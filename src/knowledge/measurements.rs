@@ -29,6 +29,9 @@ pub struct Record {
 #[serde(deny_unknown_fields)]
 pub struct Probe {
     pub command: String,
+    /// Each where it is not the record's: for a probe in Python, or one that was recorded alone.
+    toolkit: Option<String>,
+    driver: Option<String>,
     pub figures: IndexMap<String, Figure>,
 }
 
@@ -80,6 +83,14 @@ impl Record {
         Some(self.probes.get(probe)?.figures.get(key)?.value)
     }
 
+    /// The toolkit and the driver with which one of its probes ran.
+    pub fn software<'a>(&'a self, probe: &'a Probe) -> (&'a str, &'a str) {
+        (
+            probe.toolkit.as_ref().unwrap_or(&self.toolkit),
+            probe.driver.as_ref().unwrap_or(&self.driver),
+        )
+    }
+
     /// "h100" for "h100-sxm": how a page names the card.
     pub fn short_name(&self) -> &str {
         self.id.split('-').next().unwrap_or_default()
@@ -103,11 +114,12 @@ impl ProbeFigures {
             })
         });
         let recordings = bundled().iter().filter_map(|record| {
+            let recorded = record.probes.get(probe)?;
             Some(Recording {
                 id: &record.id,
                 device: &record.device,
-                toolkit: &record.toolkit,
-                command: &record.probes.get(probe)?.command,
+                toolkit: record.software(recorded).0,
+                command: &recorded.command,
             })
         });
         let (figures, recordings) = (figures.collect(), recordings.collect());
@@ -126,6 +138,7 @@ pub fn with_unit(key: &str, value: f64) -> String {
         "gbps" => " GB/s",
         "tflops" => " TFLOP/s",
         "kib" => " KiB",
+        "ms" => " ms",
         "us" => " us",
         "ns" => " ns",
         "cycles" => " cycles",

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use super::template::Template;
 use crate::config::Config;
@@ -28,8 +28,9 @@ pub struct Lane {
     pub run_cmd: String,
     #[serde(skip)]
     pub compile: Option<Template>,
-    #[serde(rename = "runnable", serialize_with = "is_some")]
+    #[serde(skip)]
     pub run: Option<Template>,
+    runnable: bool,
     #[serde(skip)]
     root: Root,
 }
@@ -82,7 +83,12 @@ impl Lane {
     }
 
     pub fn is_runnable(&self) -> bool {
-        self.run.is_some()
+        self.runnable
+    }
+
+    /// Whether it is a probe in Python, which needs no commands.
+    pub fn is_script(&self) -> bool {
+        self.runnable && self.run.is_none()
     }
 
     /// The folder that the source is relative to, and in which the commands run.
@@ -134,10 +140,13 @@ impl Lane {
         };
         let compile = Template::parse(&entry.compile_cmd).map_err(|e| e.context("compile_cmd"))?;
         let is_script = compile.as_ref().is_some_and(|own| !own.shows_its_flags());
+        let run = Template::parse(&entry.run_cmd).map_err(|e| e.context("run_cmd"))?;
+        let is_python_probe = entry.name.starts_with("probe_") && entry.source.ends_with(".py");
         Ok(Self {
+            runnable: run.is_some() || (is_python_probe && compile.is_none()),
             hides_macros: is_script && entry.defines.is_none(),
             compile,
-            run: Template::parse(&entry.run_cmd).map_err(|e| e.context("run_cmd"))?,
+            run,
             name: entry.name,
             source: entry.source,
             description: entry.description,
@@ -150,8 +159,4 @@ impl Lane {
             root,
         })
     }
-}
-
-fn is_some<S: Serializer>(run: &Option<Template>, to: S) -> std::result::Result<S::Ok, S::Error> {
-    to.serialize_bool(run.is_some())
 }

@@ -61,6 +61,14 @@ impl Programs<'_> {
     /// Why a lane cannot run here, if it cannot.
     pub fn obstacle(&self, lane: &Lane, task: &Task) -> Result<Option<String>> {
         match lane.is_runnable() {
+            true if lane.is_script() => {
+                // Triton compiles for whatever card there is, so only a target of one card binds.
+                let card = self.launcher.executor.card()?;
+                let needed =
+                    (lane.arch.iter()).find(|own| own.ends_with('a') && **own != card.arch);
+                let (name, arch) = (&card.name, &card.arch);
+                Ok(needed.map(|own| format!("it is written for {own}, and the {name} is {arch}")))
+            }
             true => self.languages.of_lane(lane).obstacle(lane, task),
             false => Ok(Some("it is compile-only: its run_cmd is empty".to_owned())),
         }
@@ -87,7 +95,15 @@ impl Programs<'_> {
         }
         let shown = |path: std::path::PathBuf| path.to_string_lossy().into_owned();
         let (mut words, mut env, mut root) = (Vec::new(), Vec::new(), None);
+        let mut modules = None;
         match code {
+            Code::Lane(lane, options) if lane.is_script() => {
+                let script = (self.languages).candidate(Code::Lane(lane, options.clone()), task)?;
+                let entry = build.folder().join(&script.entry.file);
+                words.extend([language.installed(task)?.program, entry].map(shown));
+                // The build has the script with its defines, but not the modules beside it.
+                (modules, root) = (script.folder, Some(lane.root(config)?));
+            }
             Code::Lane(lane, _) => {
                 let missing = || Error::bad_input(format!("lane {} is compile-only", lane.name));
                 let (template, folder) = (
@@ -118,6 +134,9 @@ impl Programs<'_> {
             .launcher
             .command_in(root.as_deref(), label, words, policy);
         language.equip_to_run(&mut command, task)?;
+        if modules.is_some() {
+            command.search_first("PYTHONPATH", modules);
+        }
         command.env.extend(env);
         (command.cwd, command.timeout) = (root, program.timeout);
         if let Some(observer) = program.observer {

@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use serde_json::{Value, json};
+
 use crate::support::{Project, adding, need, run, windows};
 
 const PAGE: &str = "wiki/skills/skill-ilp.md";
@@ -25,7 +27,7 @@ const FAULTS: &[Fault] = &[
     (PAGE, "## Pitfalls\n", "## Pitfalls\n9.9<!--=ilp.absent_x-->x\n", "figure: `ilp.absent_x` is in no probe"),
     (PAGE, "## Pitfalls\n", "## Pitfalls\n50<!--=hw.h200-sxm.l2_bytes/1048576--> MiB\n", "stale: the figure 50 should be 60"),
     (PAGE, "x |", "7x |", "stale: the block `probe ilp"),
-    ("data/measurements/h100-sxm.json", "\"ilp\": {", "\"other\": {", "figure: probe_ilp was never recorded"),
+    ("data/measurements/h100-sxm.json", "\"ilp\": {", "\"other\": {", "stale: the block `probe ilp"),
     ("wiki/skills/skill-mbarrier-pipeline.md", "ring.cuh\n", "ring.cuh\nint invented;\n", "excerpt: "),
     (TREE, "{above: 15, at_most: 1024}", "{above: 16, at_most: 1024}", "tree: node row-length has a gap: no branch holds for elements=16"),
     (TREE, "{above: 15, at_most: 1024}", "{above: 14, at_most: 1024}", "tree: node row-length has an overlap: branches 1 and 2"),
@@ -65,7 +67,7 @@ fn validate_with(
 #[test]
 fn the_bundled_corpus_is_sound() {
     let report = Project::new().cli_json(&["validate", "--no-compile"]);
-    assert_eq!(report["errors"], serde_json::json!([]));
+    assert_eq!(report["errors"], json!([]));
     assert!(report["figures"].as_u64() > Some(100) && report["trees"] == 9);
 }
 
@@ -109,7 +111,7 @@ fn every_example_compiles_and_a_broken_one_is_placed() {
     need(&["nvcc"]);
     let project = with_copy();
     let report = project.cli_json(&["validate"]);
-    assert_eq!(report["errors"], serde_json::json!([]));
+    assert_eq!(report["errors"], json!([]));
     assert!(report["examples"].as_u64() > Some(25));
     let fault = (PAGE, "```cuda\n", "```cuda\nint broken = undeclared;\n", "");
     let (code, said) = validate_with(&project, fault, &[]);
@@ -168,4 +170,67 @@ fn another_familys_corpus_is_held_to_its_own_rules() {
     ] {
         assert!(said.contains(fault), "{fault}\n{said}");
     }
+}
+
+#[test]
+fn a_probe_that_one_card_has_recorded_gives_that_cards_figures() {
+    let project = with_copy();
+    let record = |card: &str| format!("knowledge/data/measurements/{card}-sxm.json");
+    let mut h200: Value = serde_json::from_slice(&std::fs::read(record("h200")).unwrap()).unwrap();
+    h200["probes"]["lone"] = json!({
+        "command": "lone", "toolkit": "PyTorch 9", "figures": {"a_ms": {"label": "A", "value": 12.5}},
+    });
+    project.write(&record("h200"), h200.to_string());
+    let (file, block) = (
+        format!("knowledge/{PAGE}"),
+        "<!-- generated: probe lone -->\n",
+    );
+    let text = std::fs::read_to_string(&file).unwrap();
+    project.write(
+        &file,
+        format!("{text}\n{block}{block}\n0.0<!--=lone.a_ms--> ms\n"),
+    );
+    project.cli_text(&["validate", ".", "--no-compile", "--fix"]);
+    let fixed = std::fs::read_to_string(project.path(&file)).unwrap();
+    for part in [
+        "| Figure | H200 SXM |\n|---|---|\n| A | 12.5 ms |\n",
+        "`lone`, with PyTorch 9 and a driver for CUDA",
+        "\n12.5<!--=lone.a_ms--> ms",
+    ] {
+        assert!(fixed.contains(part), "{part}\n{fixed}");
+    }
+    let other_card = (PAGE, "=lone.a_ms-->", "=lone.a_ms@h100-->", "");
+    let (_, said) = validate_with(&project, other_card, &["--no-compile"]);
+    assert!(said.contains("`lone.a_ms@h100` is in no probe"), "{said}");
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_probe_in_python_runs_with_the_modules_beside_it_and_its_defines() {
+    need(&["python"]);
+    let project = Project::new().with_fake_gpu("NVIDIA A100-SXM4-80GB", 80, 108);
+    project.write("p/common/shared.py", "FACTOR = 2\n");
+    project.write(
+        "p/mine.py",
+        "from common.shared import FACTOR\nSIZE = 1\nprint(f'# a_ms: A\\na_ms={SIZE * FACTOR}')\n",
+    );
+    let lane =
+        |name: &str| json!({"name": name, "source": "p/mine.py", "compile_cmd": "", "run_cmd": ""});
+    let lanes = json!({"kernels": [lane("probe_mine"), lane("mine")]});
+    let registry = project.write("registry.json", lanes.to_string());
+    let project = project.flag("registry", registry);
+    let mut client = project.serve();
+    let table = client.text(
+        "run_kernel",
+        json!({"name": "probe_mine", "defines": ["SIZE=21"]}),
+    );
+    assert!(table.contains("| A | 42.0 ms |"), "{table}");
+    let refusal = client.try_json("run_kernel", json!({"name": "mine"}));
+    assert!(refusal.unwrap_err().contains("compile-only"));
+
+    // The bundled ones lie outside the workspace. A card that only has a name takes them this far.
+    let mut run = |name| client.json("run_kernel", json!({"name": name}));
+    assert_eq!(run("probe_triton_tiles")["status"], "skipped");
+    let output = run("probe_torch_calls")["output"].to_string();
+    assert!(output.contains("get_device_properties"), "{output}");
 }

@@ -69,16 +69,14 @@ pub fn read_data(files: &Files, found: &mut Findings) -> Result<Data> {
     found.trees = data.trees.len();
     for (path, json) in files.under(measurements::FOLDER, "json") {
         match json.and_then(|json| crate::files::parse_json::<Record>("the record", &json)) {
-            Ok(record) => {
-                let probes = (data.lanes.iter()).filter_map(|lane| lane.strip_prefix(PROBE_PREFIX));
-                let absent = probes.filter(|probe| !record.probes.contains_key(*probe));
-                let faults =
-                    absent.map(|probe| format!("{PROBE_PREFIX}{probe} was never recorded"));
-                found.add(Place::file(&path), "figure", faults);
-                data.records.push(record);
-            }
+            Ok(record) => data.records.push(record),
             Err(error) => found.add(Place::file(&path), "figure", [error.message]),
         }
     }
+    let probes = (data.lanes.iter()).filter_map(|lane| lane.strip_prefix(PROBE_PREFIX));
+    let lacks = |probe: &&str| !(data.records.iter()).any(|one| one.probes.contains_key(*probe));
+    let absent = probes.filter(lacks);
+    let notes = absent.map(|probe| format!("{PROBE_PREFIX}{probe}, which was never recorded"));
+    found.not_checked.extend(notes);
     Ok(data)
 }

@@ -1,4 +1,5 @@
-//! A page's CUDA: each block compiles by itself without a warning, or is an excerpt of a lane.
+//! A page's code. Each block is an excerpt of a lane, or else stands by itself: CUDA compiles without
+//! a warning, and Python runs, as `python.rs` has it.
 
 use std::iter::zip;
 
@@ -14,12 +15,14 @@ use crate::task::{self, Task};
 
 /// Any of these fence labels, so that no spelling escapes the check.
 const CUDA: [&str; 5] = ["cuda", "cu", "cuda-cpp", "cpp", "c++"];
-const ELISION: &str = "// ...";
+const PYTHON: [&str; 6] = ["python", "python3", "py", "triton", "pytorch", "gluon"];
+const ELISIONS: [&str; 2] = ["// ...", "# ..."];
 
 pub struct Block<'a> {
-    place: Place<'a>,
+    pub place: Place<'a>,
+    pub code: String,
+    pub is_python: bool,
     info: String,
-    code: String,
 }
 
 /// Returns the other blocks, which are examples.
@@ -29,7 +32,9 @@ pub fn check_excerpts<'a>(
     found: &mut Findings,
 ) -> Vec<Block<'a>> {
     let mut examples = Vec::new();
-    for block in documents.iter().flat_map(blocks) {
+    // Another family's Python is fragments, and was not written to be run.
+    let is_checked = |block: &Block| !block.is_python || files.foreign_root().is_none();
+    for block in documents.iter().flat_map(blocks).filter(is_checked) {
         let Some(path) = block.option("excerpt") else {
             examples.push(block);
             continue;
@@ -59,7 +64,7 @@ pub fn compile(
         }
         other => other?,
     };
-    found.examples = examples.len();
+    found.examples += examples.len();
     let count = task.count(examples.len(), "examples");
     let faults = task::on_threads(task::cores(), examples, |block| {
         count.step(|| block.compile(builder, languages, task))
@@ -108,7 +113,10 @@ fn blocks(document: &Document) -> Vec<Block<'_>> {
         match (event, &mut open) {
             (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))), _) => {
                 let language = info.split_whitespace().next().unwrap_or_default();
-                open = CUDA.contains(&&*language.to_lowercase()).then(|| Block {
+                let language = language.to_lowercase();
+                let is_python = PYTHON.contains(&&*language);
+                open = (is_python || CUDA.contains(&&*language)).then(|| Block {
+                    is_python,
                     place: document.place(range.start),
                     info: info.to_string(),
                     code: String::new(),
@@ -129,7 +137,7 @@ fn first_stray_line<'a>(excerpt: &'a str, file: &str) -> Option<&'a str> {
     }
     let (excerpt, file) = (lines(excerpt), lines(file));
     let mut rest = file.as_slice();
-    for run in excerpt.split(|line| *line == ELISION) {
+    for run in excerpt.split(|line| ELISIONS.contains(line)) {
         let agreeing = |at: usize| zip(run, &rest[at..]).take_while(|(a, b)| a == b).count();
         let best = (0..rest.len()).min_by_key(|at| run.len() - agreeing(*at));
         let best = best.unwrap_or(0);
@@ -147,6 +155,7 @@ mod tests {
     fn an_excerpt_may_skip_lines_only_where_it_says_so() {
         let stray = |excerpt| super::first_stray_line(excerpt, "a\n  b\nc\n\nd\na\n");
         assert_eq!(stray("b\n// ...\nd\na"), None);
+        assert_eq!(stray("b\n# ...\nd"), None);
         assert_eq!(stray("b\nd"), Some("d"));
         assert_eq!(stray("d\n// ...\nb"), Some("b"));
     }

@@ -77,14 +77,16 @@ fn check_unmarked(page: &Page, text: &str, found: &mut Findings) {
     }
 }
 
-/// `PROBE.KEY`, `PROBE.KEY@CARD` or `hw.DEVICE.FIELD`, each with an optional `/DIVISOR`.
+/// `PROBE.KEY`, `PROBE.KEY@CARD` or `hw.DEVICE.FIELD`, each with an optional `/DIVISOR`. With no
+/// card, it is the first by name that has the probe: the H100, or else the H200.
 fn lookup(name: &str, data: &Data) -> Option<f64> {
     let (path, divisor) = name.split_once('/').unwrap_or((name, "1"));
     let value = match path.split_once('.')? {
         ("hw", rest) => of_hardware(rest, &data.hardware)?,
         (probe, rest) => {
-            let (key, card) = rest.split_once('@').unwrap_or((rest, "h100"));
-            let record = data.records.iter().find(|one| one.short_name() == card)?;
+            let (key, card) = rest.split_once('@').unwrap_or((rest, ""));
+            let mut records = (data.records.iter()).filter(|one| one.probes.contains_key(probe));
+            let record = records.find(|one| card.is_empty() || one.short_name() == card)?;
             record.value(probe, key)?
         }
     };

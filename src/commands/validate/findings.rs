@@ -87,6 +87,11 @@ impl<'a> Place<'a> {
         Self(path, None)
     }
 
+    /// So many lines further down.
+    pub fn below(self, lines: usize) -> Self {
+        Self(self.0, self.1.map(|line| line + lines))
+    }
+
     /// The line of a page on which the byte `offset` of `text` lies.
     pub fn line(page: &'a Page, text: &str, offset: usize) -> Self {
         Self(&page.path, Some(text[..offset].matches('\n').count() + 1))

@@ -78,18 +78,20 @@ fn generate(name: &str, data: &Data) -> Option<String> {
     }
 }
 
-/// A table of the figures whose keys match any of `globs`, or of all.
+/// A table of the figures whose keys match any of `globs`, or of all, on each card that has them.
 fn probe<'a>(
     name: &str,
     globs: impl Iterator<Item = &'a str>,
     records: &[Record],
 ) -> Option<String> {
-    let recorded = records.first()?.probes.get(name)?;
+    let records = Vec::from_iter(records.iter().filter(|own| own.probes.contains_key(name)));
+    let recorded = &records.first()?.probes[name];
     let globs = Option::<Vec<_>>::from_iter(globs.map(|glob| glob::Pattern::new(glob).ok()))?;
     let (mut columns, mut set_ups) = (vec!["Figure"], Vec::new());
-    for record in records {
+    for record in &records {
         columns.push(record.device.trim_start_matches("NVIDIA "));
-        set_ups.push(format!("{} and a driver {}", record.toolkit, record.driver));
+        let (toolkit, driver) = record.software(&record.probes[name]);
+        set_ups.push(format!("{toolkit} and a driver {driver}"));
     }
     let mut out = header(&columns);
     for (key, figure) in &recorded.figures {

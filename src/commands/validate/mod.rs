@@ -9,6 +9,7 @@ mod foreign;
 mod front_matter;
 mod generated;
 mod links;
+mod python;
 
 use std::path::PathBuf;
 
@@ -20,6 +21,7 @@ use self::findings::{Findings, Place, STALE};
 use crate::build::Builder;
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::exec::Launcher;
 use crate::hardware::{self, Device};
 use crate::language::Languages;
 use crate::problem;
@@ -34,7 +36,7 @@ pub struct Options {
     /// Rewrite figures and generated blocks that disagree with their data
     #[arg(long)]
     fix: bool,
-    /// Leave out the examples, which need nvcc
+    /// Leave out the examples, which need nvcc, PyTorch and Triton
     #[arg(long)]
     no_compile: bool,
     /// Compile the CUDA blocks of another family's corpus too
@@ -43,12 +45,13 @@ pub struct Options {
 }
 
 pub fn run(
-    config: &Config,
+    launcher: &Launcher,
     builder: &Builder,
     languages: &Languages,
     options: &Options,
     task: &Task,
 ) -> Result<Findings> {
+    let config: &Config = &launcher.config;
     let files = Files::open(options.folder.as_deref(), config)?;
     if options.fix && options.folder.is_none() {
         return Err(Error::bad_input(
@@ -69,7 +72,12 @@ pub fn run(
         let examples = examples::check_excerpts(&documents, &files, &mut found);
         match options.no_compile {
             true => examples::leave_out(&examples, "--no-compile was given", &mut found),
-            false => examples::compile(&examples, builder, languages, task, &mut found)?,
+            false => {
+                let (scripts, cuda): (Vec<_>, Vec<_>) =
+                    examples.into_iter().partition(|block| block.is_python);
+                examples::compile(&cuda, builder, languages, task, &mut found)?;
+                python::run(&scripts, launcher, &*languages.python, task, &mut found)?;
+            }
         }
     }
     found.ok = found.errors.is_empty();

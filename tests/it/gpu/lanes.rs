@@ -43,17 +43,17 @@ fn every_lane_with_a_main_passes_its_own_check_on_ragged_shapes() {
 }
 
 #[test]
-#[ignore = "needs a GPU and nvcc"]
+#[ignore = "needs a GPU, nvcc and PyTorch"]
 fn every_probe_checks_out_and_shows_its_figures_beside_the_recorded_ones() {
-    need(&["gpu", "nvcc"]);
+    need(&["gpu", "nvcc", "python"]);
     let project = Project::new();
     let mut lanes = project.lanes();
     lanes.retain(|lane| lane["tags"].to_string().contains("probe"));
     project.on_many_servers(lanes, |client, lane| {
         let reply = client.try_json("run_kernel", json!({"name": lane["name"]}))?;
         ran_correctly(&reply)?;
-        let recorded = reply["figures"][0]["recorded"]["h100-sxm"].is_number();
-        match recorded {
+        let recorded = reply["figures"][0]["recorded"].as_object();
+        match recorded.is_some_and(|cards| !cards.is_empty()) {
             true => Ok("right".to_owned()),
             false => Err(reply.to_string().into()),
         }
