@@ -11,6 +11,6 @@ mod statistics;
 mod trial;
 
 pub use loader::native::main as load_libraries;
-pub use protocol::{Cause, CheckStatus, Study, StudyKind};
+pub use protocol::{Cause, CheckStatus, Guide, Study, StudyKind};
 pub use server::{Evaluation, Judge, Request, Studied, StudyRequest, Timing, Verdict};
 pub use statistics::{Comparison, Estimate, Round};

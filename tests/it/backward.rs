@@ -88,6 +88,8 @@ pub fn check_gradients(project: Project) {
         match reason.contains(case["says"].as_str().unwrap())
             && reply["verdict"] == if passes { "passed" } else { "incorrect" }
             && times.iter().all(is_timed) == passes
+            && (reply["guide"]["section"] == "Wrong gradients")
+                == reason.contains("the gradient of")
         {
             true => Ok(format!(
                 "{reason} {:?}",

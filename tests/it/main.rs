@@ -13,6 +13,7 @@ mod extensions;
 mod faults;
 mod gpu;
 mod gpu_mode;
+mod guides;
 mod hardware;
 mod hip;
 mod http;

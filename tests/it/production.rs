@@ -25,7 +25,8 @@ pub fn check_pairs(project: Project, has_gpu: bool, repeats: usize) {
             let call = json!({"source": source, "problem": pair["problem"], "reference": pair["reference"], "shapes": pair["shapes"]});
             let reply = client.try_json("evaluate_kernel", call)?;
             let says = pair[says].as_str().unwrap_or_default();
-            if reply["verdict"] != verdict || !reply.to_string().contains(says) {
+            let is_misled = twin == "wrong" && pair["section"].is_string() && reply["guide"]["section"] != pair["section"];
+            if reply["verdict"] != verdict || !reply.to_string().contains(says) || is_misled {
                 return Err(format!("the {twin} one: {reply}").into());
             }
             said.push(format!("{} ({} s)", reply["reason"], reply["elapsed_s"]));
@@ -89,6 +90,7 @@ fn what_the_sanitizer_finds_fails_a_kernel_and_what_could_not_run_is_said() {
         json!([racy["verdict"], racy["cause"]]),
         json!(["incorrect", "race"])
     );
+    assert_eq!(racy["guide"]["section"], "Races");
     assert!(racy["reason"].to_string().contains("tile_transpose.cu:26"));
     let stray = judge("memcheck-oob", doubling("false"));
     assert_eq!(

@@ -1,7 +1,7 @@
 //! A write to an input that is not declared in place.
 
 use super::interface::{Call, Check};
-use crate::judge::protocol::{Failure, Step};
+use crate::judge::protocol::{Failure, Guide, Step};
 
 pub struct ChangedInputs;
 
@@ -22,6 +22,7 @@ impl Check for ChangedInputs {
             let hint = "Inputs are read-only: allocate scratch memory of your own.";
             Failure {
                 first: Some(first),
+                guide: Some(Guide::new("reasoning-memory-faults", "Changed inputs")),
                 ..Failure::about(tensor, summary, Some(hint))
             }
         }))

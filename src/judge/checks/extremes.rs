@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::integers::Integers;
 use super::interface::{Calls, Check};
 use crate::judge::loader::{Distribution, Library};
-use crate::judge::protocol::{Answered, Cause, Step};
+use crate::judge::protocol::{Answered, Cause, Guide, Step};
 use crate::judge::trial::{Data, Leeway, Symptoms, first_varied};
 use crate::problem::{Fill, Operand};
 
@@ -101,6 +101,10 @@ impl Data for Planted {
 
     fn cause(&self, symptoms: Symptoms) -> Option<Cause> {
         (!symptoms.has_nans).then_some(Cause::Tail)
+    }
+
+    fn guide(&self, _: Symptoms) -> Option<Guide> {
+        Some(Guide::new("reasoning-numeric-faults", "Large logits"))
     }
 }
 

@@ -3,7 +3,7 @@
 
 use super::interface::{Calls, Check};
 use crate::judge::loader::Distribution;
-use crate::judge::protocol::{Cause, Step};
+use crate::judge::protocol::{Cause, Guide, Step};
 use crate::judge::trial::{Data, Leeway, Symptoms};
 use crate::problem::Operand;
 
@@ -52,5 +52,12 @@ impl Data for Integers {
 
     fn cause(&self, symptoms: Symptoms) -> Option<Cause> {
         (!symptoms.is_whole).then_some(Cause::Tail)
+    }
+
+    fn guide(&self, symptoms: Symptoms) -> Option<Guide> {
+        Some(match symptoms.is_quantized {
+            true => Guide::new("reasoning-ties-and-rounding", "Quantization rounding"),
+            false => Guide::new("reasoning-ties-and-rounding", "Ties"),
+        })
     }
 }

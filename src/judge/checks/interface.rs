@@ -65,6 +65,8 @@ pub trait Calls {
 /// A call that has just been made. The reference has run on the same inputs.
 pub struct Call<'a, 'b> {
     pub role: Role,
+    /// Among this side's calls at this workload, from 1.
+    pub number: usize,
     pub data: &'a dyn Data,
     pub result: CallResult,
     pub expected: &'a mut Expected<'b>,

@@ -3,7 +3,7 @@
 
 use super::interface::{Calls, Check};
 use crate::judge::loader::{Library, Patch};
-use crate::judge::protocol::{Answered, Step};
+use crate::judge::protocol::{Answered, Guide, Step};
 use crate::judge::trial::{Data, Symptoms};
 use crate::problem::Operand;
 
@@ -72,5 +72,12 @@ impl Data for Runs {
         Some(
             "The reference is finite here. Minus infinity less itself, or times 0, is NaN: while a running maximum is still minus infinity, subtract 0 instead.",
         )
+    }
+
+    fn guide(&self, _: Symptoms) -> Option<Guide> {
+        Some(Guide::new(
+            "reasoning-numeric-faults",
+            "Masked runs of minus infinity",
+        ))
     }
 }

@@ -3,7 +3,7 @@
 use super::interface::{Calls, Check};
 use crate::dtype::Dtype;
 use crate::judge::loader::Distribution;
-use crate::judge::protocol::Step;
+use crate::judge::protocol::{Guide, Step};
 use crate::judge::trial::{Data, Leeway, Symptoms};
 use crate::problem::Operand;
 
@@ -73,5 +73,12 @@ impl Data for Raised {
         Some(
             "Large terms cancel or overflow: subtract the mean before squaring, or use Welford's method, and sum in FP32.",
         )
+    }
+
+    fn guide(&self, _: Symptoms) -> Option<Guide> {
+        Some(Guide::new(
+            "reasoning-numeric-faults",
+            "A mean far above the spread",
+        ))
     }
 }

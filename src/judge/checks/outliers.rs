@@ -3,7 +3,7 @@
 
 use super::interface::{Calls, Check};
 use crate::judge::loader::Library;
-use crate::judge::protocol::{Answered, Step};
+use crate::judge::protocol::{Answered, Guide, Step};
 use crate::judge::trial::{Data, Leeway, Symptoms};
 use crate::problem::Operand;
 
@@ -66,5 +66,9 @@ impl Data for Outlier {
         Some(
             "Something overflowed or saturated that does not in the reference: square and sum in FP32, and give exp no large positive argument.",
         )
+    }
+
+    fn guide(&self, _: Symptoms) -> Option<Guide> {
+        Some(Guide::new("reasoning-numeric-faults", "Outliers"))
     }
 }

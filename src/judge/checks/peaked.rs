@@ -3,7 +3,7 @@
 
 use super::interface::{Calls, Check};
 use crate::judge::loader::Distribution;
-use crate::judge::protocol::Step;
+use crate::judge::protocol::{Guide, Step};
 use crate::judge::trial::{Data, Leeway, Symptoms};
 use crate::problem::Operand;
 
@@ -48,5 +48,12 @@ impl Data for Peaked {
         Some(
             "Look for a maximum that is stale or only guessed, a sum that is not rescaled when it grows, or an approximation that holds only near 0.",
         )
+    }
+
+    fn guide(&self, _: Symptoms) -> Option<Guide> {
+        Some(Guide::new(
+            "reasoning-numeric-faults",
+            "Peaked attention scores",
+        ))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::interface::{Calls, Check};
 use crate::judge::loader::Distribution;
-use crate::judge::protocol::Step;
+use crate::judge::protocol::{Guide, Step};
 use crate::judge::trial::{Data, Leeway, Symptoms};
 use crate::problem::Operand;
 
@@ -52,5 +52,9 @@ impl Data for Shifted {
             }
             false => "A maximum must start from minus infinity, not from 0.",
         })
+    }
+
+    fn guide(&self, _: Symptoms) -> Option<Guide> {
+        Some(Guide::new("reasoning-numeric-faults", "Large logits"))
     }
 }

@@ -2,7 +2,7 @@
 //! `torch.rand`, on which a ReLU is a copy.
 
 use super::interface::{Calls, Check};
-use crate::judge::protocol::{Step, Variation};
+use crate::judge::protocol::{Guide, Step, Variation};
 use crate::judge::trial::{Data, Leeway, Symptoms};
 
 /// Past the knees of the usual activations, and short of overflowing `exp`.
@@ -62,5 +62,11 @@ impl Data for Signed {
                 "The problem's own inputs passed: look for a case that they never reach, such as a negative or a saturating value."
             }
         })
+    }
+
+    fn guide(&self, symptoms: Symptoms) -> Option<Guide> {
+        symptoms
+            .errors_are_small
+            .then(|| Guide::new("skill-floating-point-accuracy", "Symptoms"))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::interface::{Calls, Check};
 use crate::judge::loader::Distribution;
-use crate::judge::protocol::Step;
+use crate::judge::protocol::{Guide, Step};
 use crate::judge::trial::{Data, Symptoms};
 use crate::problem::Operand;
 
@@ -39,5 +39,12 @@ impl Data for Small {
 
     fn hint(&self, _: Symptoms) -> Option<&'static str> {
         Some("Check the epsilon, and any absolute threshold.")
+    }
+
+    fn guide(&self, _: Symptoms) -> Option<Guide> {
+        Some(Guide::new(
+            "reasoning-numeric-faults",
+            "Tiny values and the epsilon",
+        ))
     }
 }

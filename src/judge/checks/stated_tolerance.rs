@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::interface::{Call, Check};
 use crate::judge::loader::Tolerance;
-use crate::judge::protocol::{Event, Failure, Role, Step};
+use crate::judge::protocol::{Event, Failure, Guide, Role, Step};
 use crate::judge::trial::{Domain, mismatch};
 
 #[derive(Default)]
@@ -59,6 +59,7 @@ impl Check for StatedTolerance {
                     return Ok(Some(Failure {
                         hint: Some("That is by the workload's own `tolerance`, which is stricter than the judge's.".to_owned()),
                         cause: None,
+                        guide: Some(Guide::new("skill-floating-point-accuracy", "Tolerances")),
                         ..mismatch::explain(tensor, &found, call.data)
                     }));
                 }

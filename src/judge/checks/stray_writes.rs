@@ -1,7 +1,7 @@
 //! A write into the guard zones round a tensor.
 
 use super::interface::{Call, Check};
-use crate::judge::protocol::{Failure, Step};
+use crate::judge::protocol::{Failure, Guide, Step};
 
 pub struct StrayWrites;
 
@@ -25,7 +25,13 @@ impl Check for StrayWrites {
             };
             let (name, count) = (&tensor.name, tensor.count());
             let summary = format!("it wrote {side} of {name}, at element {index} of {count}");
-            Failure::about(tensor, summary, Some("Guard every store by the true size."))
+            Failure {
+                guide: Some(Guide::new(
+                    "reasoning-memory-faults",
+                    "Reads and writes out of bounds",
+                )),
+                ..Failure::about(tensor, summary, Some("Guard every store by the true size."))
+            }
         }))
     }
 }

@@ -1,8 +1,9 @@
 //! Every element of every output, against the reference.
 
 use super::interface::{Call, Check};
-use crate::judge::protocol::{Ending, Failure, Step};
+use crate::judge::protocol::{Ending, Failure, Guide, Part, Step};
 use crate::judge::trial::{Domain, mismatch};
+use crate::problem::{Operand, Origin};
 
 pub struct Values;
 
@@ -80,7 +81,11 @@ fn compare(call: &mut Call) -> Step<Option<Failure>> {
             .library
             .compare(tensor, &bounds.tolerance)?;
         if found.mismatches > 0 {
-            return Ok(Some(mismatch::explain(tensor, &found, call.data)));
+            return Ok(Some(guided(
+                mismatch::explain(tensor, &found, call.data),
+                tensor,
+                call,
+            )));
         }
         let rms_used = (found.sum_of_squares_used / tensor.count() as f64).sqrt();
         if let Some(most) = bounds.most_rms_used.filter(|most| rms_used > *most) {
@@ -91,9 +96,49 @@ fn compare(call: &mut Call) -> Step<Option<Failure>> {
             );
             let hint =
                 "Look for a slightly wrong scale, or for intermediate values in a narrow type.";
-            return Ok(Some(Failure::about(tensor, summary, Some(hint))));
+            let failure = Failure {
+                guide: Some(Guide::new("skill-floating-point-accuracy", "Symptoms")),
+                ..Failure::about(tensor, summary, Some(hint))
+            };
+            return Ok(Some(guided(failure, tensor, call)));
         }
         *call.tolerance_used = call.tolerance_used.max(found.most_used);
     }
     Ok(None)
+}
+
+/// Ordinary data points to no fault of its own, so the problem and the call suggest the likeliest.
+fn guided(failure: Failure, wrong: &Operand, call: &Call) -> Failure {
+    if failure.cause.is_some() || call.data.domain() != Domain::Usual {
+        return failure;
+    }
+    let stage = call.expected.stage;
+    let any_input = |is: fn(&Operand) -> bool| {
+        stage
+            .workload()
+            .tensors()
+            .any(|own| own.is_input && is(own))
+    };
+    // Compiled code is given dense copies.
+    let gets_strides =
+        matches!(stage.plan.candidate, Part::Script(_)) && any_input(|own| !own.is_dense());
+    let picks = !wrong.is_float() && call.expected.operations.is_some_and(|own| own.chooses);
+    let guide = if wrong.gradient_of.is_some() {
+        Some(Guide::new("reasoning-pytorch-faults", "Wrong gradients"))
+    } else if gets_strides && call.number == 1 {
+        Some(Guide::new("reasoning-pytorch-faults", "Strides"))
+    } else if failure.guide.is_some() {
+        failure.guide
+    } else if picks {
+        Some(Guide::new("reasoning-ties-and-rounding", "Ties"))
+    } else if call.number > 1 {
+        Some(Guide::new(
+            "reasoning-stream-faults",
+            "State kept between calls",
+        ))
+    } else {
+        any_input(|own| matches!(own.origin, Some(Origin::Fixed)))
+            .then(|| Guide::new("reasoning-pytorch-faults", "Ignored parameters"))
+    };
+    Failure { guide, ..failure }
 }

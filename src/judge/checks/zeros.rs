@@ -3,7 +3,7 @@
 
 use super::interface::{Calls, Check};
 use crate::judge::loader::{Library, Patch};
-use crate::judge::protocol::{Answered, Step};
+use crate::judge::protocol::{Answered, Guide, Step};
 use crate::judge::trial::{Data, Symptoms};
 use crate::problem::Operand;
 
@@ -73,5 +73,12 @@ impl Data for Zeroed {
         Some(
             "Look for a division by a maximum, a norm or a sum that is 0 here, and for work that is skipped when its input is 0.",
         )
+    }
+
+    fn guide(&self, _: Symptoms) -> Option<Guide> {
+        Some(Guide::new(
+            "reasoning-numeric-faults",
+            "All-zero rows and blocks",
+        ))
     }
 }

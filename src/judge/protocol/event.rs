@@ -121,6 +121,15 @@ pub struct Failure {
     pub pattern: Option<String>,
     pub hint: Option<String>,
     pub cause: Option<Cause>,
+    /// For a failure without a `cause`, each of which has a guide of its own.
+    pub guide: Option<Guide>,
+}
+
+/// The section of a bundled page that explains a fault and its mend.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Guide {
+    pub page: String,
+    pub section: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -216,6 +225,31 @@ impl Failure {
             Some(hint) => format!("{hint} {sentence}"),
             None => sentence.to_owned(),
         });
+    }
+}
+
+impl Guide {
+    /// Give two literals: `tests/it/guides.rs` finds every call, and opens its section.
+    pub fn new(page: &'static str, section: &'static str) -> Self {
+        Self {
+            page: page.to_owned(),
+            section: section.to_owned(),
+        }
+    }
+}
+
+impl Cause {
+    pub fn guide(self) -> Option<Guide> {
+        Some(match self {
+            Self::Tail => Guide::new("skill-vectorized-access", "Tails"),
+            Self::BadAddress => {
+                Guide::new("reasoning-memory-faults", "Reads and writes out of bounds")
+            }
+            Self::OutOfMemory => return None,
+            Self::Stream => Guide::new("reasoning-stream-faults", "The wrong stream"),
+            Self::Graph => Guide::new("reasoning-stream-faults", "Graph replay"),
+            Self::Race => Guide::new("reasoning-memory-faults", "Races"),
+        })
     }
 }
 

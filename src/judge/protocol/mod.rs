@@ -11,7 +11,7 @@ mod request;
 pub use channel::{ALGORITHMS, Channel, Reporter, STARTED};
 pub use event::{
     Answered, Card, Cause, CheckReport, CheckStatus, Complaint, Ending, Event, Failure, Fault,
-    Measurement, Operations, Passed, Phase, Step,
+    Guide, Measurement, Operations, Passed, Phase, Step,
 };
 pub use order::{Order, PACKAGES, Part, Plan, Purpose, Role, Script, Study, StudyKind};
 pub use request::{

@@ -5,7 +5,7 @@
 use super::checklist::Checklist;
 use crate::judge::checks::{Call, Calls, STREAM_REMEDY};
 use crate::judge::loader::{CallResult, Launch, Manner, Stream};
-use crate::judge::protocol::{Cause, Ending, Event, Failure, Fault, Role, Step};
+use crate::judge::protocol::{Cause, Ending, Event, Failure, Fault, Guide, Role, Step};
 use crate::judge::trial::{Data, Delivery, Domain, Drawing, Expected};
 use crate::problem::Workload;
 use crate::text;
@@ -149,6 +149,10 @@ impl<'a> Trials<'a> {
                     continue;
                 }
                 failure.cause = None;
+                failure.guide = Some(Guide::new(
+                    "reasoning-pytorch-faults",
+                    "An autotuner that spoils a tensor",
+                ));
                 failure.hint = Some(format!(
                     "Each of the autotuner's trials changed {} again, as they will at every new shape in use: \
                      name that argument in `triton.autotune`'s `restore_value`.",
@@ -219,6 +223,7 @@ impl<'a> Trials<'a> {
     ) -> Step<Option<Failure>> {
         let mut call = Call {
             role,
+            number: self.sides[side(role)].calls,
             data,
             result,
             expected: &mut self.expected,

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::hardware::monitor::Clocks;
 use crate::hardware::roofline::{self, Bound};
 use crate::hardware::{Device, Gpu};
-use crate::judge::protocol::{Cause, CheckReport, Failure, Measurement};
+use crate::judge::protocol::{Cause, CheckReport, Failure, Guide, Measurement};
 use crate::judge::statistics::{Comparison, Estimate, medians};
 use crate::language::{Diagnostic, KernelResources, demangle};
 use crate::problem::{Precision, Workload};
@@ -108,6 +108,19 @@ pub struct Timing {
 }
 
 impl Evaluation {
+    /// Where to read about the candidate's fault, or about a gain that the host's time undoes.
+    pub fn guide(&self) -> Option<Guide> {
+        match self.verdict {
+            Verdict::Passed => (self.workloads.last()?.comparison == Comparison::Mixed)
+                .then(|| Guide::new("reasoning-stream-faults", "Host time")),
+            Verdict::Incorrect | Verdict::RuntimeError => match self.cause {
+                Some(cause) => cause.guide(),
+                None => self.failure.as_ref()?.guide.clone(),
+            },
+            Verdict::CompileError | Verdict::Timeout | Verdict::InvalidProblem => None,
+        }
+    }
+
     pub(super) fn warn(&mut self, warning: Option<String>) {
         self.warning = match (self.warning.take(), warning) {
             (Some(old), Some(new)) if !old.contains(&new) => Some(format!("{old}; {new}")),

@@ -1,7 +1,7 @@
 //! A kind of data that a kernel is tried on. Apart from random data, each is a file of `checks/`.
 
 use crate::judge::loader::{Distribution, Library};
-use crate::judge::protocol::{Answered, Cause, Variation};
+use crate::judge::protocol::{Answered, Cause, Guide, Variation};
 use crate::problem::Operand;
 
 /// Whatever a method does not change is as in random data.
@@ -59,6 +59,11 @@ pub trait Data {
     fn cause(&self, _symptoms: Symptoms) -> Option<Cause> {
         None
     }
+
+    /// Where to read about a failure on this data, if it has no `cause`.
+    fn guide(&self, _symptoms: Symptoms) -> Option<Guide> {
+        None
+    }
 }
 
 /// Whether the operator is defined on some data.
@@ -103,6 +108,8 @@ pub struct Symptoms {
     pub has_nans: bool,
     /// The wrong output holds integers, such as indices.
     pub is_whole: bool,
+    /// It holds quantized numbers, of 8 bits or fewer.
+    pub is_quantized: bool,
     /// They look like lost precision, and not like a wrong index.
     pub errors_are_small: bool,
 }
@@ -129,5 +136,20 @@ impl Data for Random {
             );
         }
         symptoms.errors_are_small.then_some("The errors are small: look for a narrower type than the problem's (TF32, a 16-bit accumulator), or a term or constant that is slightly off.")
+    }
+
+    fn guide(&self, symptoms: Symptoms) -> Option<Guide> {
+        if symptoms.is_quantized {
+            Some(Guide::new(
+                "reasoning-ties-and-rounding",
+                "Quantization rounding",
+            ))
+        } else if symptoms.has_nans {
+            Some(Guide::new("reasoning-memory-faults", "Stale shared memory"))
+        } else {
+            symptoms
+                .errors_are_small
+                .then(|| Guide::new("skill-floating-point-accuracy", "Symptoms"))
+        }
     }
 }

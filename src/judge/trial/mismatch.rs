@@ -2,8 +2,9 @@
 //! in what pattern.
 
 use super::data::{Data, Delivery, Symptoms};
+use crate::dtype::Dtype;
 use crate::judge::loader::Comparison;
-use crate::judge::protocol::{Cause, Failure};
+use crate::judge::protocol::{Cause, Failure, Guide};
 use crate::problem::Operand;
 
 /// Errors within this share of the value, and this many tolerances, look like lost precision rather
@@ -36,7 +37,7 @@ pub fn explain(tensor: &Operand, found: &Comparison, data: &dyn Data) -> Failure
     let summary = format!(
         "{wrong} of {count} elements of {name} are {state}{place} (first: {first} {values})"
     );
-    let (hint, cause) = hint(tensor, found, data);
+    let (hint, cause, guide) = advice(tensor, found, data);
     Failure {
         mismatches: wrong as u64,
         first: Some(first),
@@ -44,6 +45,7 @@ pub fn explain(tensor: &Operand, found: &Comparison, data: &dyn Data) -> Failure
         actual: Some(actual),
         pattern,
         cause,
+        guide,
         ..Failure::about(tensor, summary, hint.as_deref())
     }
 }
@@ -88,7 +90,11 @@ fn pattern(tensor: &Operand, found: &Comparison) -> Option<String> {
     }
 }
 
-fn hint(tensor: &Operand, found: &Comparison, data: &dyn Data) -> (Option<String>, Option<Cause>) {
+fn advice(
+    tensor: &Operand,
+    found: &Comparison,
+    data: &dyn Data,
+) -> (Option<String>, Option<Cause>, Option<Guide>) {
     let tail = |first: i64, last: i64, size: u64| {
         let tile = 1i64 << first.trailing_zeros().min(10);
         let partial = first > 0 && tile >= 4 && last + 1 == size as i64 && last - first + 1 < tile;
@@ -101,19 +107,24 @@ fn hint(tensor: &Operand, found: &Comparison, data: &dyn Data) -> (Option<String
     let symptoms = Symptoms {
         has_nans: found.nans > 0,
         is_whole: !tensor.is_float(),
+        is_quantized: tensor.dtype.bits() <= 8 && tensor.dtype != Dtype::Bool,
         errors_are_small: small && tensor.is_float(),
+    };
+    let by_data = || {
+        let (hint, cause) = (data.hint(symptoms), data.cause(symptoms));
+        let guide = data.guide(symptoms).filter(|_| cause.is_none());
+        (hint.map(str::to_owned), cause, guide)
     };
     match by_place {
         // The same data has passed in an ordinary call, so the place says nothing.
-        _ if data.delivery() != Delivery::Timed => {
-            (data.hint(symptoms).map(str::to_owned), data.cause(symptoms))
-        }
-        Some(hint) => (Some(hint), Some(Cause::Tail)),
+        _ if data.delivery() != Delivery::Timed => by_data(),
+        Some(hint) => (Some(hint), Some(Cause::Tail), None),
         None if found.unwritten > 0 => {
             let hint = "Every element must be stored on every call: outputs start as garbage.";
-            (Some(hint.to_owned()), None)
+            let guide = Guide::new("reasoning-memory-faults", "Unwritten outputs");
+            (Some(hint.to_owned()), None, Some(guide))
         }
-        None => (data.hint(symptoms).map(str::to_owned), data.cause(symptoms)),
+        None => by_data(),
     }
 }
 
@@ -128,7 +139,6 @@ fn number(value: f64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::dtype::Dtype;
     use crate::judge::trial::data::Random;
 
     fn words(found: &Comparison) -> (String, String) {

@@ -5,7 +5,7 @@ use super::compile_kernel;
 use super::subject::SubjectArguments;
 use crate::config::Seconds;
 use crate::error::Result;
-use crate::judge::{Cause, CheckStatus, Comparison, Evaluation, Timing, Verdict};
+use crate::judge::{Cause, CheckStatus, Comparison, Evaluation, Guide, Timing, Verdict};
 use crate::markdown::{self, figure};
 use crate::task::Task;
 use crate::text::{self, word};
@@ -34,6 +34,8 @@ pub struct Reply {
     evaluation: Evaluation,
     /// Pages about this problem.
     pages: Vec<String>,
+    /// What to read about this verdict.
+    guide: Option<Guide>,
 }
 
 impl Tool for EvaluateKernel {
@@ -66,8 +68,10 @@ impl Tool for EvaluateKernel {
         let note = request.note.as_deref();
         arguments::check_query("note", note.unwrap_or_default(), config.limits.query_bytes)?;
         let subject = (request.subject).resolve(request.baseline.as_deref(), app, task)?;
+        let evaluation = app.judge.evaluate(&subject.request(timeout, note), task)?;
         Ok(Reply {
-            evaluation: app.judge.evaluate(&subject.request(timeout, note), task)?,
+            guide: evaluation.guide(),
+            evaluation,
             pages: subject.problem.definition.pages,
         })
     }
@@ -242,6 +246,21 @@ fn failed(run: &Evaluation) -> String {
 
 fn next(reply: &Reply) -> String {
     let run = &reply.evaluation;
+    if let Some(Guide { page, section }) = &reply.guide {
+        let (read, id) = (
+            format!("get_page {page}, section \"{section}\""),
+            &run.run_id,
+        );
+        return match run.cause {
+            Some(Cause::Race) => {
+                format!("{read}; profile_kernel run_id={id} mode=racecheck lists every race")
+            }
+            Some(Cause::BadAddress) => {
+                format!("{read}; profile_kernel run_id={id} mode=memcheck lists every bad access")
+            }
+            _ => read,
+        };
+    }
     let again = format!(
         "evaluate_kernel your next version with baseline={}",
         run.run_id
@@ -251,37 +270,25 @@ fn next(reply: &Reply) -> String {
         .last()
         .and_then(|last| last.roofline_share)
         .unwrap_or(0.0);
-    match (run.verdict, run.cause, reply.pages.first()) {
-        (Verdict::Passed, ..) if run.kernels.iter().any(|kernel| kernel.spill_bytes > 0) => {
+    match (run.verdict, reply.pages.first()) {
+        (Verdict::Passed, _) if run.kernels.iter().any(|kernel| kernel.spill_bytes > 0) => {
             "get_page skill-register-pressure, since a kernel spills".to_owned()
         }
-        (Verdict::Passed, _, page) if share < NEAR_THE_ROOF => {
+        (Verdict::Passed, page) if share < NEAR_THE_ROOF => {
             let page = page
                 .map(|page| format!(" or get_page {page},"))
                 .unwrap_or_default();
             format!("profile_kernel run_id={},{page} then {again}", run.run_id)
         }
-        (Verdict::Passed, ..) => again,
-        (Verdict::Incorrect, Some(Cause::Tail), _) => {
-            "get_page skill-vectorized-access, section \"Tails\"".to_owned()
-        }
-        (Verdict::Incorrect, Some(Cause::Race), _) => {
-            format!(
-                "mend it; profile_kernel run_id={} mode=racecheck lists every race",
-                run.run_id
-            )
-        }
-        (Verdict::Incorrect, ..) => "mend it, and call again".to_owned(),
-        (Verdict::CompileError, ..) => {
+        (Verdict::Passed, _) => again,
+        (Verdict::Incorrect, _) => "mend it, and call again".to_owned(),
+        (Verdict::CompileError, _) => {
             "fix the first error; list_kernels with `problem` shows the signature".to_owned()
         }
-        (Verdict::Timeout, ..) => {
+        (Verdict::Timeout, _) => {
             "query symptom=hang, or give smaller `shapes` or a longer `timeout_s`".to_owned()
         }
-        (Verdict::InvalidProblem, ..) => "mend the problem or its shapes".to_owned(),
-        (_, Some(Cause::BadAddress), _) => {
-            format!("profile_kernel run_id={} mode=memcheck", run.run_id)
-        }
-        _ => "query the error's text".to_owned(),
+        (Verdict::InvalidProblem, _) => "mend the problem or its shapes".to_owned(),
+        (Verdict::RuntimeError, _) => "query the error's text".to_owned(),
     }
 }
