@@ -138,6 +138,9 @@ leaves:
       and mask only those that an edge crosses. Then sweep the tile, the warps and the stages with tune_kernel.
 
 skills:
+  - id: topic-decode-attention
+    when: {phase: decode}
+    why: It shows how to divide the cache among the SMs, and how to merge the pieces.
   - id: topic-attention
     why: It has the online softmax that every design shares, and the ways in which it goes wrong.
   - id: skill-split-k-stream-k

@@ -136,6 +136,9 @@ leaves:
       store vectors. Finish the last partial vector by elements, and index in 64 bits.
 
 skills:
+  - id: topic-rope
+    when: {op: rope}
+    why: It has the two ways to pair elements, the precision of the angles, and what to fuse.
   - id: topic-activation-fusion
     when: {strategy: fuse}
     why: It shows where in a GEMM or a normalization the work can go.

@@ -428,7 +428,7 @@ caveats:
   - when: {fused: true}
     text: The lane fuses nothing. Add your work to it, and judge it on a problem of your own.
   - when: {has_tma: true, has_wgmma: false, strategy: [skinny, split-k, mma-pipeline]}
-    text: On sm_100 the peak needs tcgen05, which no lane uses; sm_120 stays with mma.sync. See migration-blackwell.
+    text: On sm_100 the peak needs tcgen05, which no lane uses; sm_120 stays with mma.sync. See migration-blackwell and migration-consumer-blackwell.
   - when: {wave_size: 64}
     text: >-
       The lanes are CUDA and must be ported. A 64-lane device has its own matrix instructions and

@@ -142,9 +142,15 @@ leaves:
       first, to begin with what is still in L2.
 
 skills:
-  - id: topic-normalization
-    when: {backward: true}
-    why: It has the backward pass's formulas and traffic.
+  - id: topic-norm-backward
+    when: {strategy: persistent-columns}
+    why: It has both norms' gradients, and a short kernel that gets them in one pass.
+  - id: topic-cross-entropy
+    when: {op: cross_entropy}
+    why: It has the loss and its gradient, ignored labels, and the fusion with the output projection.
+  - id: reasoning-pytorch-faults
+    when: {backward: true, op: [softmax, log_softmax]}
+    why: Its section "Wrong gradients" has softmax's backward pass.
   - id: skill-async-copy
     when: {strategy: persistent-columns}
     needs: async_copy

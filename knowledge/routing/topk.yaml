@@ -69,6 +69,8 @@ leaves:
       memory, and keep the bucket that holds the k-th. Repeat on the next digit until few are left, and sort only the winners.
 
 skills:
+  - id: topic-top-k
+    why: It explains the ordered keys, the bound from group maxima, and radix selection.
   - id: skill-vectorized-access
     why: Nearly every element loses, so the first pass should cost no more than a read.
   - id: skill-warp-primitives
