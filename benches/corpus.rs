@@ -1,7 +1,8 @@
 //! Indexing and search with a large corpus mounted: `cargo bench --bench corpus -- [DIR [QUESTIONS]]`.
 //!
 //! With no folder it generates one of kernel-pilot's size. It then mounts ten copies of the pages, to
-//! see how the times grow. Given a file of questions, it scores those instead.
+//! see how the times grow. Given a file of questions, it scores those instead;
+//! `tests/it/support/questions.rs` has its format.
 
 mod support;
 
@@ -41,7 +42,7 @@ fn main() -> ExitCode {
         .cloned()
         .unwrap_or_else(|| generate(&scratch.path().join("generated")));
     let root = Some(folder.join("knowledge"))
-        .filter(|inner| inner.is_dir())
+        .filter(|inner| inner.join("wiki").is_dir())
         .unwrap_or(folder);
     let command = |corpus: &Path, home: &str| {
         let mut command = client::program();

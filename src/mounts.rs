@@ -1,8 +1,11 @@
 //! Which corpora are mounted: those that `corpus add` remembered, then those of the settings.
 
+use std::ffi::OsStr;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use crate::config::Config;
 pub use crate::config::Mount;
@@ -13,6 +16,7 @@ pub const BUNDLED: &str = "warpsmith";
 pub const PAGE_FOLDERS: [&str; 2] = ["wiki", "sources"];
 /// A corpus's own repository map.
 pub const INDEX: &str = "index.json";
+pub const NO_DOCUMENTS: &str = "no Markdown, reStructuredText or HTML file";
 const LIST_VERSION: u32 = 1;
 
 /// `corpora.json`, in the data folder.
@@ -42,6 +46,21 @@ pub enum Origin {
     /// Our copy of a git repository.
     Clone,
     Import,
+}
+
+/// How a mounted folder is read.
+pub struct Layout {
+    pub root: PathBuf,
+    /// It is a folder of documents, and no knowledge base.
+    pub is_manual: bool,
+}
+
+/// That of a manual's file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Markdown,
+    Rst,
+    Html,
 }
 
 /// The mounts and, if the list of remembered ones cannot be read, why those are missing. A later
@@ -94,9 +113,82 @@ pub fn root_of(folder: &Path) -> Result<PathBuf> {
     Err(Error::bad_input(format!("{} {why}", folder.display())))
 }
 
+/// Whether a file or folder is hidden, holds packages, or is one that Sphinx generates around a text.
+pub fn is_beside_a_manual(name: &OsStr) -> bool {
+    const NAMES: &str = "node_modules site-packages _modules _static _templates genindex.html \
+        py-modindex.html";
+    name.as_encoded_bytes().starts_with(b".") || NAMES.split(' ').any(|own| own == name)
+}
+
+impl Layout {
+    pub fn of(folder: &Path) -> Result<Self> {
+        let is_document = |file: PathBuf| Format::of(&file.to_string_lossy()).is_some();
+        let (root, is_manual) = match root_of(folder) {
+            Ok(root) if holds_pages(&root) => (root, false),
+            _ if files_under(folder).any(is_document) => (folder.canonicalize().at(folder)?, true),
+            Err(error) if folder.is_dir() => {
+                return Err(Error::bad_input(format!(
+                    "{}, and {NO_DOCUMENTS}",
+                    error.message
+                )));
+            }
+            root => (root?, false),
+        };
+        Ok(Self { root, is_manual })
+    }
+}
+
+/// Any project may have a `wiki/` or `sources/`. Those of a knowledge base hold a page with an id,
+/// or nothing yet.
+fn holds_pages(root: &Path) -> bool {
+    const HEAD_BYTES: u64 = 64 << 10;
+    let has_id = |file: PathBuf| {
+        let mut head = Vec::new();
+        if Format::of(&file.to_string_lossy()) == Some(Format::Markdown) {
+            let _ =
+                std::fs::File::open(file).map(|own| own.take(HEAD_BYTES).read_to_end(&mut head));
+        }
+        let head = text::decode(&head);
+        let front = head
+            .strip_prefix("---")
+            .and_then(|rest| rest.split("\n---").next());
+        let mut keys = front
+            .unwrap_or_default()
+            .lines()
+            .filter_map(|line| line.split_once(':'));
+        keys.any(|(key, _)| key.trim_matches(['"', '\'', '{', ' ']) == "id")
+    };
+    let folders = PAGE_FOLDERS.map(|pages| root.join(pages));
+    let mut files = folders
+        .iter()
+        .flat_map(|folder| files_under(folder))
+        .peekable();
+    files.peek().is_none() || files.any(has_id)
+}
+
+fn files_under(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = WalkDir::new(folder).min_depth(1).into_iter();
+    let entries = entries.filter_entry(|entry| !is_beside_a_manual(entry.file_name()));
+    let files = entries
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
+    files.map(walkdir::DirEntry::into_path)
+}
+
+impl Format {
+    pub fn of(path: &str) -> Option<Self> {
+        match path.rsplit_once('.')?.1.to_ascii_lowercase().as_str() {
+            "md" | "markdown" | "mdx" => Some(Self::Markdown),
+            "rst" => Some(Self::Rst),
+            "html" | "htm" | "xhtml" => Some(Self::Html),
+            _ => None,
+        }
+    }
+}
+
 impl Mount {
-    pub fn root(&self) -> Result<PathBuf> {
-        root_of(&self.folder).map_err(|error| error.context(format!("corpus {}", self.name)))
+    pub fn layout(&self) -> Result<Layout> {
+        Layout::of(&self.folder).map_err(|error| error.context(format!("corpus {}", self.name)))
     }
 }
 

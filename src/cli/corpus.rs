@@ -8,13 +8,14 @@ use serde_json::{Value, json};
 use crate::commands::corpus::{self, ImportRequest, Listed};
 use crate::error::Result;
 use crate::knowledge::import::Summary;
+use crate::markdown::count;
 use crate::task::Task;
 use crate::text;
 use crate::tools::App;
 
 #[derive(Subcommand)]
 pub enum Action {
-    /// Mount a corpus from now on. A git repository is copied, unless it is a --local folder
+    /// Mount a knowledge base, or a manual in Markdown, reStructuredText or HTML. A git repository is copied, unless it is a --local folder
     Add {
         /// What to call the corpus
         name: String,
@@ -73,7 +74,14 @@ pub fn run(app: &App, action: Action, task: &Task) -> Result<(String, Value)> {
 
 fn describe(corpus: &Listed) -> String {
     let (name, pages, pulls) = (&corpus.name, corpus.pages, corpus.pull_requests);
-    let mut line = format!("{name}: {pages} pages, {pulls} of them pull requests");
+    let mut line = match corpus.files {
+        Some(files) => format!(
+            "{name}: a manual of {} from {}",
+            count(pages, "section"),
+            count(files, "file")
+        ),
+        None => format!("{name}: {pages} pages, {pulls} of them pull requests"),
+    };
     line.extend((corpus.path.iter()).map(|path| format!(" in {}", path.display())));
     line.extend(corpus.url.iter().map(|url| format!(", from {url}")));
     line.extend((corpus.commit.iter()).map(|id| format!(" at {}", text::prefix(id, 12))));

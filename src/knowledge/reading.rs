@@ -22,6 +22,10 @@ pub struct Wanted<'a> {
 
 pub struct Opened<'a> {
     pub located: Located<'a>,
+    /// What opens the same text again.
+    pub id: String,
+    /// Where the text starts, in a file of a manual.
+    pub anchor: Option<String>,
     pub page: Arc<Page>,
     pub bundle: Option<Bundle>,
     /// The full names of what was asked for.
@@ -36,7 +40,19 @@ pub fn open<'a>(library: &'a Library, wanted: &Wanted) -> Result<Opened<'a>> {
         (found, _) => (found?, None),
     };
     let Located { entry, corpus, .. } = located;
-    let (page, bundle) = (located.read()?, Bundle::of(entry, corpus));
+    // A manual's file is found by way of its first section, but is then read whole.
+    let is_named = |_: &&str| {
+        wanted
+            .id
+            .trim()
+            .to_lowercase()
+            .ends_with(&entry.id.to_lowercase())
+    };
+    let mut start = entry.anchor().filter(is_named).map(str::to_owned);
+    let (page, bundle) = (
+        located.read_at(start.as_deref())?,
+        Bundle::of(entry, corpus),
+    );
     let (mut section, mut file) = (None, wanted.file.map(str::to_owned));
     let text = match (wanted.section.or(anchor), wanted.file, &bundle) {
         (Some(_), Some(_), _) => {
@@ -44,7 +60,9 @@ pub fn open<'a>(library: &'a Library, wanted: &Wanted) -> Result<Opened<'a>> {
         }
         (Some(name), None, _) => {
             let (heading, range) = page.section(name)?;
-            section = Some(heading.title.clone());
+            // Headings repeat in a manual, and anchors do not.
+            start = heading.anchor.clone();
+            section = Some(start.clone().unwrap_or_else(|| heading.title.clone()));
             page.body[range].to_owned()
         }
         (None, Some("."), Some(bundle)) => bundle.listing(),
@@ -71,6 +89,11 @@ pub fn open<'a>(library: &'a Library, wanted: &Wanted) -> Result<Opened<'a>> {
         _ => page.body.clone(),
     };
     Ok(Opened {
+        id: match corpus.is_manual {
+            true => format!("{}:{}", corpus.name, page.id),
+            false => located.handle(),
+        },
+        anchor: start,
         located,
         page,
         bundle,

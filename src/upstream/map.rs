@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::repo::{Repo, without_password, without_suffix};
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::mounts::Layout;
 use crate::{embedded, files, keys, mounts, text, user_folders};
 
 #[derive(Default, Deserialize)]
@@ -43,7 +44,14 @@ impl Map {
         let (mounted, unlisted) = mounts::available(config)?;
         map.skipped.extend(unlisted);
         for mount in mounted {
-            let Ok(root) = mount.root() else { continue };
+            // A web site's `index.json` is something else.
+            let Ok(Layout {
+                root,
+                is_manual: false,
+            }) = mount.layout()
+            else {
+                continue;
+            };
             match Self::of_corpus(&root, config) {
                 Some(Ok(added)) => map.add_untrusted(added, &root, config),
                 Some(Err(error)) => map.skipped.push(format!("corpus {}: {error}", mount.name)),

@@ -123,14 +123,24 @@ impl Snapshot {
         Ok(text.filter(|text| !text.contains('\0')))
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(|file| &*file.path)
+    }
+
     /// Writes a commit's files into a new folder. Symlinks, and what a partial copy lacks, are left out.
-    pub fn write_to(&self, folder: &Path, task: &Task) -> Result<()> {
+    pub fn write_to(
+        &self,
+        folder: &Path,
+        is_wanted: impl Fn(&str) -> bool,
+        task: &Task,
+    ) -> Result<()> {
         let count = task.count(self.files.len(), "files");
         task.report("writing the files");
         for file in &self.files {
             task.check()?;
             count.add(1);
             if file.blob.is_some()
+                && is_wanted(&file.path)
                 && files::is_plain_path(&file.path)
                 && let Some(bytes) = self.bytes(file, usize::MAX)?
             {

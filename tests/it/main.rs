@@ -21,6 +21,7 @@ mod http_access;
 mod knowledge;
 mod lanes;
 mod layout;
+mod manuals;
 mod models;
 mod own_code;
 mod ownership;

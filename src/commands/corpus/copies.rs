@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::config::Config;
 use crate::error::{Error, IoContext, Result};
-use crate::mounts::{self, List, Origin, Remembered};
+use crate::mounts::{Format, Layout, List, NO_DOCUMENTS, Origin, PAGE_FOLDERS, Remembered};
 use crate::task::Task;
 use crate::upstream::{self, Repo};
 use crate::{files, knowledge, made, text};
@@ -30,9 +30,18 @@ pub fn refresh(corpus: &mut Remembered, config: &Config, task: &Task) -> Result<
     let staging = made::free_name(&all.join(".staging"), made::is_marked);
     made::remove(&staging)?;
     made::folder(&staging)?;
-    let written = snapshot.write_to(&staging, task).and_then(|()| {
-        let why = format!("{} has no wiki/ or sources/ folder", repo.shown_url());
-        mounts::root_of(&staging).map_err(|_| Error::bad_input(why))
+    // A knowledge base needs its bundles and data too, but a manual needs none of the code.
+    let may_hold_pages = snapshot.paths().any(|path| {
+        let top = path.trim_start_matches("knowledge/").split('/').next();
+        PAGE_FOLDERS.contains(&top.unwrap_or_default())
+    });
+    let is_wanted = |path: &str| may_hold_pages || Format::of(path).is_some();
+    let written = snapshot.write_to(&staging, is_wanted, task).and_then(|()| {
+        let why = format!(
+            "{} has no wiki/ or sources/ folder, and {NO_DOCUMENTS}",
+            repo.shown_url()
+        );
+        Layout::of(&staging).map_err(|_| Error::bad_input(why))
     });
     if let Err(error) = written.and_then(|_| made::seal(&staging)) {
         return made::remove(&staging).and(Err(error));
@@ -78,7 +87,7 @@ pub fn discard(former: &Remembered, list: &List, config: &Config) -> Result<Vec<
         if !(is_marked || copy == named) || is_needed(&copy) {
             continue;
         }
-        if let Ok(root) = mounts::root_of(&copy) {
+        if let Ok(Layout { root, .. }) = Layout::of(&copy) {
             knowledge::forget_index(&root, config)?;
         }
         if is_marked {

@@ -1,5 +1,6 @@
 //! What each corpus is, and how much of it could be read.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -21,6 +22,9 @@ pub struct Listed {
     pub local: bool,
     pub pages: usize,
     pub pull_requests: usize,
+    /// For a manual, whose pages are the sections of so many files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<usize>,
     /// What could not be read, each with its reason.
     pub skipped: Vec<String>,
 }
@@ -44,6 +48,9 @@ pub fn list(library: &Library, config: &Config) -> Result<Vec<Listed>> {
             local: corpus.is_some_and(|corpus| corpus.local),
             pages: pages().count(),
             pull_requests: (pages().filter(|page| page.entry.class == Class::PullRequest)).count(),
+            files: corpus
+                .filter(|corpus| corpus.is_manual)
+                .map(|_| BTreeSet::from_iter(pages().map(|page| &page.entry.path)).len()),
             skipped: library.skipped.iter().filter(is_its).cloned().collect(),
             name,
         }

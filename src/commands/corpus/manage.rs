@@ -7,7 +7,7 @@ use crate::config::Config;
 use crate::error::{Error, IoContext, Result};
 use crate::files::{Audience, FileLock};
 use crate::knowledge::import::{Import, Summary};
-use crate::mounts::{self, List, Origin, Remembered};
+use crate::mounts::{self, Layout, List, Origin, Remembered};
 use crate::task::Task;
 use crate::upstream::{self, Map, Repo};
 use crate::{knowledge, text};
@@ -51,7 +51,7 @@ pub fn add(config: &Config, name: &str, source: &str, local: bool, task: &Task) 
     (corpus.name, corpus.local) = (name.to_owned(), local);
     match repo.local_folder() {
         Some(folder) if folder.is_dir() && (local || git2::Repository::open(folder).is_err()) => {
-            mounts::root_of(folder)?;
+            Layout::of(folder)?;
             corpus.folder = folder.to_owned();
         }
         _ => {
@@ -104,7 +104,7 @@ pub fn remove(config: &Config, name: &str, task: &Task) -> Result<String> {
     let corpus = list.corpora.remove(position(&list, name)?);
     list.write(config)?;
     let folder = config.data.join(&corpus.folder);
-    if let Ok(root) = mounts::root_of(&folder) {
+    if let Ok(Layout { root, .. }) = Layout::of(&folder) {
         knowledge::forget_index(&root, config)?;
     }
     if corpus.origin != Origin::Clone {
@@ -158,7 +158,8 @@ pub fn import(config: &Config, request: ImportRequest, task: &Task) -> Result<Su
 fn refuse_other_corpora(into: &Path, name: &str, config: &Config) -> Result<()> {
     let real = into.ancestors().find_map(|above| above.canonicalize().ok());
     for mount in mounts::available(config)?.0 {
-        let holds_it = (mount.root()).is_ok_and(|root| real.iter().any(|r| r.starts_with(&root)));
+        let holds_it =
+            (mount.layout()).is_ok_and(|own| real.iter().any(|r| r.starts_with(&own.root)));
         if holds_it && !(mount.remembered && mount.name == name) {
             let (into, other) = (into.display(), mount.name);
             let why = format!("{into} is in the corpus {other}, which is never written to");

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::manual::Section;
 use super::page::{Page, without_page_ending};
 use super::reader::Corpus;
 use crate::provenance::{self, Provenance, Tier};
@@ -28,6 +29,8 @@ pub struct Entry {
     amd: bool,
     /// It only points at a source that needs a login.
     pointer: bool,
+    /// For a section of a manual.
+    pub section: Option<Box<Section>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,6 +42,8 @@ pub enum Class {
     PullRequest,
     /// One of many of its kind, such as the log of an experiment.
     Record,
+    /// A section of a manual.
+    Manual,
 }
 
 impl Entry {
@@ -70,13 +75,35 @@ impl Entry {
             local: page.frontmatter.get("local") == Some(&true.into()),
             amd: is_about_amd(page),
             pointer: is_pointer(page),
+            section: None,
         }
+    }
+
+    /// `trail` has the titles above the section, the nearest first.
+    pub fn of_section(section: Section, page: &Page, trail: &[String]) -> Self {
+        let mut entry = Self::of(page);
+        // "Syntax" or "Example" says little without the heading above it.
+        let is_vague = section.names.is_empty() && page.title.split(' ').count() <= 2;
+        if let Some(above) = trail
+            .first()
+            .filter(|above| is_vague && **above != page.title)
+        {
+            entry.title = text::one_line(&format!("{above} > {}", page.title));
+        }
+        entry.amd |= (trail.iter().chain([&page.path])).any(|own| provenance::mentions_amd(own));
+        (entry.kind, entry.class) = ("manual".to_owned(), Class::Manual);
+        entry.section = Some(Box::new(section));
+        entry
+    }
+
+    pub fn anchor(&self) -> Option<&str> {
+        self.section.as_ref().map(|section| &*section.anchor)
     }
 
     /// The folder of its diff and files: the one it names, or else the first that exists of those
     /// where the corpora's own tools look.
     pub fn bundle(&self, corpus: &Corpus) -> Option<String> {
-        if self.artifact_dir.is_some() || corpus.root.is_none() {
+        if self.artifact_dir.is_some() || corpus.root.is_none() || corpus.is_manual {
             return self.artifact_dir.clone();
         }
         let places = match Vec::from_iter(without_page_ending(&self.path)?.split('/'))[..] {
@@ -109,6 +136,7 @@ impl Entry {
         match self.class {
             _ if self.pointer => Tier::Pointer,
             _ if self.local || corpus.local => Tier::Local,
+            Class::Manual if self.amd || provenance::mentions_amd(&corpus.name) => Tier::Document,
             _ if !self.amd => Tier::Cuda,
             Class::Article | Class::Source if self.kind != "source-reference" => Tier::Document,
             _ => Tier::Upstream,
@@ -116,7 +144,17 @@ impl Entry {
     }
 
     pub fn provenance(&self, corpus: &Corpus, for_amd: bool) -> Provenance {
-        let (page, uncommitted) = corpus.cite(&self.path);
+        self.provenance_at(self.anchor(), corpus, for_amd)
+    }
+
+    /// The same for another place in its file.
+    pub fn provenance_at(
+        &self,
+        anchor: Option<&str>,
+        corpus: &Corpus,
+        for_amd: bool,
+    ) -> Provenance {
+        let (page, uncommitted) = corpus.cite(&self.path, anchor);
         let citation = match (&self.url, &self.commit) {
             _ if self.pointer => {
                 format!("not citable until it records imported_path, commit and license: {page}")

@@ -30,6 +30,9 @@ pub struct Heading {
     pub title: String,
     /// In bytes of the body.
     pub offset: usize,
+    /// In a manual.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub anchor: Option<String>,
 }
 
 impl Page {
@@ -91,7 +94,9 @@ impl Page {
         // The page's own title spans everything, so only the whole of it matches.
         let is_in = |h: &Heading| h.level > 1 && text::squash(&h.title).contains(&wanted);
         let unknown = || Error::unknown("section", name, outline().map(|heading| &heading.title));
-        let at = (outline().position(|heading| text::squash(&heading.title) == wanted))
+        let anchor = Some(name.trim_start_matches('#'));
+        let at = (outline().position(|heading| heading.anchor.as_deref() == anchor))
+            .or_else(|| outline().position(|heading| text::squash(&heading.title) == wanted))
             .or_else(|| outline().position(is_in).filter(|_| !wanted.is_empty()))
             .ok_or_else(|| unknown().context(&self.id))?;
         Ok((&self.outline[at], self.span(at)))
@@ -155,6 +160,7 @@ fn outline(body: &str) -> Vec<Heading> {
                     level: level as usize,
                     title: String::new(),
                     offset: range.start,
+                    anchor: None,
                 });
             }
             (Event::Text(words) | Event::Code(words), Some(heading)) => heading.title += &words,

@@ -6,10 +6,11 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use regex::Regex;
 
+use super::manual::Document;
 use super::page::Page;
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::mounts::{BUNDLED, Mount, PAGE_FOLDERS};
+use crate::mounts::{BUNDLED, Layout, Mount, PAGE_FOLDERS};
 use crate::screen::Screen;
 use crate::{embedded, files, task, text};
 
@@ -23,6 +24,10 @@ pub struct Corpus {
     pub local: bool,
     /// `None` for the bundled corpus.
     pub root: Option<PathBuf>,
+    /// It is a folder of documents, and no knowledge base.
+    pub is_manual: bool,
+    /// The files of a manual that were read last. One may hold hundreds of sections.
+    documents: Mutex<BTreeMap<String, Arc<Document>>>,
     /// For a copy that `corpus add` made.
     commit: Option<String>,
     repository: OnceLock<Option<Mutex<git2::Repository>>>,
@@ -40,10 +45,13 @@ impl Corpus {
     }
 
     pub fn mounted(mount: &Mount, config: &Config) -> Result<Self> {
+        let Layout { root, is_manual } = mount.layout()?;
         Ok(Self {
             name: mount.name.clone(),
             local: mount.local,
-            root: Some(mount.root()?),
+            root: Some(root),
+            is_manual,
+            documents: Mutex::default(),
             commit: mount.commit.clone(),
             repository: OnceLock::new(),
             page_bytes: config.limits.page_bytes,
@@ -67,6 +75,22 @@ impl Corpus {
             pages.insert(path.to_owned(), Arc::new(page));
         }
         Ok(Arc::clone(&pages[path]))
+    }
+
+    pub fn document(&self, path: &str) -> Result<Arc<Document>> {
+        const MOST_KEPT_BYTES: usize = 32 << 20;
+        const MOST_KEPT: usize = 256;
+        if let Some(kept) = task::lock(&self.documents).get(path) {
+            return Ok(Arc::clone(kept));
+        }
+        let document = Arc::new(Document::parse(path, &self.text(path)?)?);
+        let mut kept = task::lock(&self.documents);
+        let bytes: usize = kept.values().map(|document| document.bytes()).sum();
+        if bytes > MOST_KEPT_BYTES || kept.len() >= MOST_KEPT {
+            kept.clear();
+        }
+        kept.insert(path.to_owned(), Arc::clone(&document));
+        Ok(document)
     }
 
     pub fn text(&self, path: &str) -> Result<String> {
@@ -98,19 +122,29 @@ impl Corpus {
 
     /// Where a file is, with the commit that holds it or else a digest of its content; and whether
     /// it has uncommitted edits.
-    pub fn cite(&self, path: &str) -> (String, bool) {
+    pub fn cite(&self, path: &str, anchor: Option<&str>) -> (String, bool) {
         let Some(root) = &self.root else {
             let version = env!("CARGO_PKG_VERSION");
             return (format!("knowledge/{path}, Warpsmith {version}"), false);
         };
-        let place = root.join(path).display().to_string();
+        let mut place = root.join(path).display().to_string();
+        place.extend(anchor.map(|anchor| format!("#{anchor}")));
+        let find = || self.version(root, path);
+        let (version, uncommitted) = match self.is_manual.then(|| self.document(path)) {
+            Some(Ok(document)) => document.version.get_or_init(find).clone(),
+            _ => find(),
+        };
+        (format!("{place}, {version}"), uncommitted)
+    }
+
+    fn version(&self, root: &Path, path: &str) -> (String, bool) {
         if let Some(commit) = &self.commit {
-            return (format!("{place}, commit {commit}"), false);
+            return (format!("commit {commit}"), false);
         }
         let content = self.text(path).unwrap_or_default();
-        let by_digest = format!("{place}, version {}", &text::digest([&content])[..12]);
+        let by_digest = format!("version {}", &text::digest([&content])[..12]);
         match self.committed(root, path) {
-            Some((head, Some(old))) if old == content => (format!("{place}, commit {head}"), false),
+            Some((head, Some(old))) if old == content => (format!("commit {head}"), false),
             Some((head, _)) => {
                 let edited = format!("{by_digest}, with uncommitted edits after commit {head}");
                 (edited, true)
@@ -150,7 +184,10 @@ impl Corpus {
         let head = repository.head().ok()?.peel_to_commit().ok()?;
         let tree = head.tree().ok()?;
         let tracked = |path: &str| tree.get_path(&inside.join(path)).ok();
-        PAGE_FOLDERS.into_iter().find_map(tracked)?;
+        match self.is_manual {
+            true => tracked(path)?,
+            false => PAGE_FOLDERS.into_iter().find_map(tracked)?,
+        };
         let blob = tracked(path).and_then(|entry| repository.find_blob(entry.id()).ok());
         Some((head.id(), blob.map(|blob| text::decode(blob.content()))))
     }

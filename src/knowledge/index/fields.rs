@@ -9,6 +9,7 @@ use self::Text::{Body, Headings, Labels, Lead, Signs, Title};
 use super::tokens;
 use crate::knowledge::corpus::bundles;
 use crate::knowledge::corpus::entry::{Class, Entry};
+use crate::knowledge::corpus::manual::names;
 use crate::knowledge::corpus::page::Page;
 use crate::knowledge::corpus::reader::Corpus;
 use crate::text;
@@ -41,6 +42,8 @@ pub enum Group {
     Written,
     /// Pull requests and records.
     Bulk,
+    /// The sections of manuals.
+    Manual,
 }
 
 impl Text {
@@ -53,12 +56,14 @@ impl Text {
 }
 
 impl Group {
-    pub const ALL: &[Self] = &[Self::Written, Self::Bulk];
+    pub const COUNT: usize = 3;
+    pub const ALL: &[Self; Self::COUNT] = &[Self::Written, Self::Bulk, Self::Manual];
 
     pub fn of(entry: &Entry) -> Self {
         match entry.class {
             Class::Article | Class::Source => Self::Written,
             Class::PullRequest | Class::Record => Self::Bulk,
+            Class::Manual => Self::Manual,
         }
     }
 }
@@ -85,7 +90,25 @@ pub fn schema(format: &str) -> Schema {
 
 /// The fields by which a page is found.
 pub fn document(page: &Page, entry: &Entry, corpus: &Corpus) -> TantivyDocument {
-    let (mut document, texts) = (TantivyDocument::new(), texts(page, entry, corpus));
+    document_of(texts(page, entry, corpus), page, entry)
+}
+
+/// The same for a section of a manual, with the titles above it.
+pub fn section_document(page: &Page, entry: &Entry, trail: &[String]) -> TantivyDocument {
+    const LEAD_BYTES: usize = 200;
+    let texts = [
+        names::without_number(&page.title).to_owned(),
+        tags(page).join("\n"),
+        String::new(),
+        text::prefix(&page.body, LEAD_BYTES).to_owned(),
+        trail.join("\n"),
+        page.body.clone(),
+    ];
+    document_of(texts, page, entry)
+}
+
+fn document_of(texts: [String; Text::ALL.len()], page: &Page, entry: &Entry) -> TantivyDocument {
+    let mut document = TantivyDocument::new();
     for (text, content) in Text::ALL.iter().zip(&texts) {
         document.add_text(text.field(Group::of(entry)), content);
     }
@@ -144,8 +167,10 @@ fn facets(page: &Page, entry: &Entry) -> [(&'static str, Vec<String>); 8] {
     let (top, _) = page.path.split_once('/').unwrap_or_default();
     let mut types = page.all(&["type", "source_type", "source_category"]);
     types.push(entry.kind.clone());
-    types.push(format!("{}-{}", top.trim_end_matches('s'), entry.kind));
-    types.extend(page.folder().map(str::to_owned));
+    if entry.class != Class::Manual {
+        types.push(format!("{}-{}", top.trim_end_matches('s'), entry.kind));
+        types.extend(page.folder().map(str::to_owned));
+    }
     types.extend((entry.class == Class::Article).then(|| "wiki".to_owned()));
     types.extend((entry.kind == "source-reference").then(|| "ref".to_owned()));
     let mut tags = [tags(page), page.all(&["languages", "symptoms"])].concat();

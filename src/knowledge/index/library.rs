@@ -52,7 +52,9 @@ impl Library {
         for (number, (corpus, index)) in corpora.iter().zip(&indexes).enumerate() {
             skipped.extend((index.skipped.iter()).map(|why| format!("{}:{why}", corpus.name)));
             for (at, (_, entry)) in index.pages.iter().enumerate() {
-                owners.entry(entry.id.clone()).or_insert(places.len());
+                if entry.section.is_none() {
+                    owners.entry(entry.id.clone()).or_insert(places.len());
+                }
                 places.push((number, at));
             }
         }
@@ -107,7 +109,8 @@ impl Library {
         let found = first(&|entry| entry.id == name)
             .or_else(|| first(&|entry| entry.id.eq_ignore_ascii_case(name)))
             .or_else(|| first(&|e| is_path(Some(&e.path)) || is_path(without_page_ending(&e.path))))
-            .or_else(|| first(&|entry| entry.path.ends_with(&link)));
+            .or_else(|| first(&|entry| entry.path.ends_with(&link)))
+            .or_else(|| first(&|e| e.section.iter().any(|s| s.file_id.as_deref() == Some(name))));
         if let Some(found) = found {
             return Ok(found);
         }
@@ -129,17 +132,37 @@ impl Library {
 
 impl<'a> Located<'a> {
     pub fn read(&self) -> Result<Arc<Page>> {
-        (self.corpus.page(&self.entry.path))
-            .map_err(|error| error.context(format!("{}:{}", self.corpus.name, self.entry.path)))
+        self.read_at(self.entry.anchor())
     }
 
-    /// What `get_page` needs to find this page: its id, unless an earlier page has that too.
+    /// In a manual, the section of its file that has this anchor, or with none the whole file.
+    pub fn read_at(&self, anchor: Option<&str>) -> Result<Arc<Page>> {
+        let (corpus, path) = (self.corpus, &self.entry.path);
+        let page = match corpus.is_manual {
+            true => (corpus.document(path)).and_then(|file| file.page(anchor).map(Arc::new)),
+            false => corpus.page(path),
+        };
+        page.map_err(|error| error.context(format!("{}:{path}", corpus.name)))
+    }
+
+    /// The text that a search sees, which for a section leaves out its subsections.
+    pub fn searched(&self) -> Result<Arc<Page>> {
+        match self.entry.anchor() {
+            Some(anchor) => {
+                (self.corpus.document(&self.entry.path)?.searched(anchor)).map(Arc::new)
+            }
+            None => self.read(),
+        }
+    }
+
+    /// What `get_page` needs to find this page: its id, unless an earlier page has that too. A
+    /// section of a manual always has its corpus's name in front.
     pub fn handle(&self) -> String {
         let Entry { id, path, .. } = self.entry;
         let is_this = |number: Option<usize>| number == Some(self.number);
         if is_this(self.library.owners.get(id).copied()) {
             id.clone()
-        } else if is_this(self.resolve(id).map(|first| first.number)) {
+        } else if self.corpus.is_manual || is_this(self.resolve(id).map(|first| first.number)) {
             format!("{}:{id}", self.corpus.name)
         } else {
             format!("{}:{path}", self.corpus.name)

@@ -26,7 +26,7 @@ static MOST_FOR_A_TERM: LazyLock<f32> =
 /// Terms of one field, each with the pages that have it.
 type Terms = BTreeMap<String, Vec<usize>>;
 /// How many pages have a term, by segment, group and text.
-type Counts = Arc<[[[u32; Text::ALL.len()]; 2]]>;
+type Counts = Arc<[[[u32; Text::ALL.len()]; Group::COUNT]]>;
 
 /// The indexes are in memory and have passed their checksums, so reading them does not fail.
 pub struct Lookup {
@@ -39,12 +39,13 @@ pub struct Lookup {
     /// A query asks for each of its words many times: alone, and with its neighbours.
     recent: Mutex<FxHashMap<String, Counts>>,
     /// How many pages each group has.
-    pub pages: [usize; 2],
+    pub pages: [usize; Group::COUNT],
 }
 
 impl Lookup {
     pub fn new(indexes: &[Arc<CorpusIndex>]) -> Self {
-        let (mut segments, mut pages, mut lengths) = (Vec::new(), [0; 2], FxHashMap::default());
+        let (mut segments, mut pages, mut lengths) =
+            (Vec::new(), [0; Group::COUNT], FxHashMap::default());
         for index in indexes {
             let first = segments.len();
             for segment in index.searcher.segment_readers() {
@@ -160,7 +161,7 @@ impl Lookup {
         }
         let counts = self.segments.iter().map(|(segment, _)| {
             let of = |group| Text::ALL.map(|text| count(segment, text.field(group)).unwrap_or(0));
-            [Group::Written, Group::Bulk].map(of)
+            Group::ALL.map(of)
         });
         let known = recent.entry(term.to_owned());
         Arc::clone(known.or_insert_with(|| counts.collect()))

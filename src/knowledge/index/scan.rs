@@ -1,4 +1,5 @@
-//! Finds a corpus's pages, which are the Markdown files under `wiki/` and `sources/`.
+//! Finds a corpus's pages, which are the Markdown files under `wiki/` and `sources/`, or all
+//! the documents of a manual.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -7,7 +8,7 @@ use rustc_hash::FxHashSet;
 
 use crate::knowledge::corpus::page::without_page_ending;
 use crate::knowledge::corpus::reader::Corpus;
-use crate::mounts::PAGE_FOLDERS;
+use crate::mounts::{self, Format, PAGE_FOLDERS};
 use crate::{embedded, screen};
 
 /// A page's path, and the state of its file.
@@ -32,6 +33,13 @@ pub fn pages(corpus: &Corpus, mut entering: impl FnMut(&Path)) -> Stamps {
     entering(root);
     entering(&root.join("data"));
     pending.retain(|top| root.join(top).is_dir());
+    if corpus.is_manual {
+        pending = vec![String::new()];
+    }
+    let is_page = |path: &str| match corpus.is_manual {
+        true => Format::of(path).is_some(),
+        false => without_page_ending(path).is_some(),
+    };
     while let Some(folder) = pending.pop() {
         entering(&root.join(&folder));
         let Ok(entries) = root.join(&folder).read_dir() else {
@@ -39,16 +47,18 @@ pub fn pages(corpus: &Corpus, mut entering: impl FnMut(&Path)) -> Stamps {
             continue;
         };
         for entry in entries.flatten() {
-            let path = format!("{folder}/{}", entry.file_name().to_string_lossy());
-            let may_be_hidden = screen::starts_with_a_dot(&entry.file_name());
+            let name = entry.file_name();
+            let path = Path::new(&folder).join(&name).display().to_string();
+            let may_be_hidden = corpus.is_manual || screen::starts_with_a_dot(&name);
             let state = match entry.file_type() {
+                _ if corpus.is_manual && mounts::is_beside_a_manual(&name) => continue,
                 _ if may_be_hidden && corpus.screen.hides(&entry.path()) => continue,
                 Ok(kind) if kind.is_dir() => {
                     pending.push(path);
                     continue;
                 }
                 Ok(kind) if kind.is_symlink() && entry.path().is_dir() => State::default(),
-                _ if without_page_ending(&path).is_none() => continue,
+                _ if !is_page(&path) => continue,
                 // Asking by the folder's handle spares the kernel a walk of the whole path.
                 Ok(kind) if kind.is_file() => state_of(entry.metadata()),
                 _ => state_of(entry.path().metadata()),

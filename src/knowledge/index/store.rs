@@ -1,4 +1,5 @@
-//! The index of one corpus: a tantivy index in the cache, with a document for each page.
+//! The index of one corpus: a tantivy index in the cache, with a document for each page, or
+//! for each section of a manual.
 //!
 //! Servers share it. One at a time indexes the pages that changed, in a single commit, so a server
 //! that dies leaves the older index whole. One that is damaged, or of another format, is built anew.
@@ -18,6 +19,7 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::files::{self, FileLock};
 use crate::knowledge::corpus::entry::Entry;
+use crate::knowledge::corpus::manual::{self, Document};
 use crate::knowledge::corpus::reader::Corpus;
 use crate::task::{self, Task};
 use crate::text;
@@ -45,14 +47,16 @@ pub struct CorpusIndex {
     pub skipped: Vec<String>,
 }
 
-type Record = (Stamp, std::result::Result<Entry, String>);
+/// A file with nothing in it to find has no entry.
+type Record = (Stamp, std::result::Result<Option<Entry>, String>);
 type Fallible<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// The index of the pages that `stamps` lists.
 pub fn open(corpus: &Corpus, stamps: &Stamps, config: &Config, task: &Task) -> Result<CorpusIndex> {
     let folder = folder_of(corpus.root.as_deref(), config);
-    let limit = config.limits.page_bytes.to_string();
-    let schema = fields::schema(&text::digest(FORMAT.into_iter().chain([&*limit])));
+    let settings = format!("{} {}", config.limits.page_bytes, corpus.is_manual);
+    let format = FORMAT.into_iter().chain(manual::SOURCES);
+    let schema = fields::schema(&text::digest(format.chain([&*settings])));
     let (pages, name) = (stamps.len(), &corpus.name);
     match load(&folder, &schema) {
         Ok(index) if index.stamps == *stamps => return Ok(index),
@@ -132,13 +136,16 @@ fn read(index: &Index) -> Fallible<CorpusIndex> {
             let bytes = document.get_first(RECORD).and_then(|own| own.as_bytes());
             let (stamp, entry): Record = postcard::from_bytes(bytes.unwrap_or_default())?;
             match entry {
-                Ok(entry) => pages.push((DocAddress::new(number, id), entry)),
+                Ok(entry) => pages.extend(entry.map(|entry| (DocAddress::new(number, id), entry))),
                 Err(why) => skipped.push(format!("{}: {why}", stamp.0)),
             }
             stamps.insert(stamp);
         }
     }
-    pages.sort_by_cached_key(|(_, entry)| (!entry.path.starts_with("wiki/"), entry.path.clone()));
+    pages.sort_by_cached_key(|(_, entry)| {
+        let place = entry.section.as_ref().map(|section| section.number);
+        (!entry.path.starts_with("wiki/"), entry.path.clone(), place)
+    });
     Ok(CorpusIndex {
         searcher,
         stamps,
@@ -164,17 +171,32 @@ fn update(index: &Index, corpus: &Corpus, old: &Stamps, new: &Stamps, task: &Tas
     let count = task.count(added.len(), "pages");
     added.par_iter().try_for_each(|&stamp| -> Fallible<()> {
         task.check()?;
-        let mut document = TantivyDocument::new();
-        let entry = count.step(|| corpus.page(&stamp.0)).map(|page| {
-            let entry = Entry::of(&page);
-            document = fields::document(&page, &entry, corpus);
-            entry
-        });
-        let record: Record = (stamp.clone(), entry.map_err(|error| error.message));
-        document.add_text(PATH, &stamp.0);
-        document.add_bytes(RECORD, &postcard::to_stdvec(&record)?);
-        Ok(writer.add_document(document).map(drop)?)
+        let add = |mut document: TantivyDocument, entry| -> Fallible<()> {
+            let record: Record = (stamp.clone(), entry);
+            document.add_text(PATH, &stamp.0);
+            document.add_bytes(RECORD, &postcard::to_stdvec(&record)?);
+            Ok(writer.add_document(document).map(drop)?)
+        };
+        match count.step(|| documents(corpus, &stamp.0)) {
+            Ok(found) if found.is_empty() => add(TantivyDocument::new(), Ok(None)),
+            Ok(found) => (found.into_iter()).try_for_each(|(own, entry)| add(own, Ok(Some(entry)))),
+            Err(error) => add(TantivyDocument::new(), Err(error.message)),
+        }
     })?;
     writer.commit()?;
     Ok(writer.wait_merging_threads()?)
+}
+
+fn documents(corpus: &Corpus, path: &str) -> Result<Vec<(TantivyDocument, Entry)>> {
+    if !corpus.is_manual {
+        let page = corpus.page(path)?;
+        let entry = Entry::of(&page);
+        return Ok(vec![(fields::document(&page, &entry, corpus), entry)]);
+    }
+    let file = Document::parse(path, &corpus.text(path)?)?;
+    let sections = file.sections().map(|(section, page, trail)| {
+        let entry = Entry::of_section(section, &page, &trail);
+        (fields::section_document(&page, &entry, &trail), entry)
+    });
+    Ok(sections.collect())
 }

@@ -29,7 +29,8 @@ const LEAST_LIKENESS: f32 = 3.0;
 
 pub fn lift_mounted(library: &Library, question: &Question, scores: &mut [f32]) {
     let first_mounted = library.likeness.len();
-    let best_mounted = scores[first_mounted..].iter().copied().fold(0.0, f32::max);
+    let mounted = (library.pages().skip(first_mounted)).filter(|page| !page.corpus.is_manual);
+    let best_mounted = mounted.map(|page| scores[page.number]).fold(0.0, f32::max);
     if best_mounted == 0.0 || question.wants_pull_request {
         return;
     }
@@ -48,7 +49,12 @@ pub fn lift_mounted(library: &Library, question: &Question, scores: &mut [f32]) 
             scores[*page] += lift * likeness / most;
         }
     }
-    (scores[..first_mounted].iter_mut()).for_each(|score| *score *= BUNDLED);
+    // A manual keeps its distance from the bundled pages.
+    for page in
+        (library.pages()).filter(|page| page.number < first_mounted || page.corpus.is_manual)
+    {
+        scores[page.number] *= BUNDLED;
+    }
 }
 
 /// How much each article or source from number `first` on goes by the guide's names.

@@ -17,7 +17,7 @@ pub struct Hit {
     pub snippet: String,
     /// The heading to pass to `get_page`.
     pub section: Option<String>,
-    /// The same pull request in other corpora.
+    /// The same pull request in other corpora, or the same section in other files.
     pub also_in: Vec<String>,
     /// For a file of local source.
     #[serde(skip_serializing_if = "Option::is_none")]

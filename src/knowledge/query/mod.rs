@@ -1,9 +1,11 @@
 //! Answers a query: which pages, in what order, and the passage of each to show.
 
+mod crowding;
 pub(super) mod filters;
 mod guides;
 mod hit;
 mod local;
+mod named;
 pub(super) mod order;
 mod question;
 pub(super) mod rank;

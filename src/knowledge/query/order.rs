@@ -1,4 +1,5 @@
-//! Puts scored pages in order, and shows a pull request that several corpora hold only once.
+//! Puts scored pages in order, and shows only once a pull request that several corpora hold, or a
+//! section that several files do.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -7,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::knowledge::index::library::{Library, Located};
 
-/// A page, its score, and the handles of the same pull request in other corpora.
+/// A page, its score, and the handles of its copies.
 type Ranked<'a> = (Located<'a>, f32, Vec<String>);
 
 /// Takes pages by number with their positive scores. Gives the count of distinct results, and those
@@ -39,6 +40,21 @@ pub fn order(
             !is_repeat
         });
     }
+    let mut firsts = FxHashMap::default();
+    found.retain(|&(number, _)| {
+        let page = library.at(number);
+        let Some(section) = &page.entry.section else {
+            return true;
+        };
+        let first: &mut Located = firsts.entry(&section.fingerprint).or_insert(page);
+        // Within one file, they are two overloads or the like.
+        let is_repeat =
+            (&first.corpus.name, &first.entry.path) != (&page.corpus.name, &page.entry.path);
+        if is_repeat {
+            repeats.entry(first.number).or_default().push(page);
+        }
+        !is_repeat
+    });
     let shown = found.iter().take(window.end).skip(window.start);
     let ranked = shown.map(|&(number, score)| {
         let repeats = repeats.remove(&number).unwrap_or_default();

@@ -67,7 +67,7 @@ pub fn significant_words(query: &str) -> Vec<String> {
 impl Question {
     pub fn read(query: &str, library: &Library) -> Self {
         let mut analyzer = Analyzer::new();
-        let mut words = analyzer.words(query);
+        let mut words = analyzer.words(without_arguments(query));
         words.truncate(MOST_WORDS);
         let only_stop_words = words.iter().all(|word| is_stop_word(&word.text));
         let matters = |word: &Arc<Word>| only_stop_words || !is_stop_word(&word.text);
@@ -116,7 +116,9 @@ impl Question {
                     }
                 }
                 // A pasted message is found by its exact words, the small ones too.
-                ([_, _, _], 2..) => question.add_part(&terms, QUOTED).groups = &[Group::Written],
+                ([_, _, _], 2..) => {
+                    question.add_part(&terms, QUOTED).groups = &[Group::Written, Group::Manual]
+                }
                 _ => {}
             }
             if !spellings.is_empty() {
@@ -131,7 +133,13 @@ impl Question {
         let mut own = vec![word.parts.clone()];
         own.extend(word.joined().map(|joined| vec![joined.clone()]));
         let (is_identifier, corrected) = (word.parts.len() > 1, word.parts != typed.parts);
-        let is_whole = !is_identifier || own.iter().any(|own| library.lookup.has(own));
+        let is_in_pages = |own: &Phrase| {
+            library
+                .lookup
+                .count_pages(own, &[Group::Written, Group::Bulk])
+                > 0
+        };
+        let is_whole = !is_identifier || own.iter().any(is_in_pages);
         // A page has both forms of a name wherever it has one, so each is half of a match.
         let worth = 1.0 / own.len() as f32;
         let mut spellings: Vec<_> = own.iter().map(|terms| (terms.clone(), worth)).collect();
@@ -174,6 +182,14 @@ impl Question {
             groups: Group::ALL,
             ..Part::default()
         })
+    }
+}
+
+/// A query that is one call, such as `tl.dot(a, b)`, asks for the function.
+fn without_arguments(query: &str) -> &str {
+    match query.trim().trim_end_matches(';').split_once('(') {
+        Some((name, rest)) if rest.ends_with(')') && tokens::split_words(name).eq([name]) => name,
+        _ => query,
     }
 }
 

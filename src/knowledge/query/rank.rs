@@ -18,12 +18,19 @@ const SATURATION: f32 = 4.8;
 const EVERYDAY_WORD: f32 = 0.35;
 /// The share of a score that depends on how much of the question the page holds.
 const COVERAGE: f32 = 0.3;
+/// The same for a section of a manual: among thousands, some share a word or two by chance.
+const SECTION_COVERAGE: f32 = 0.8;
+/// A question is on topic if a section holds this much of it.
+const HELD_BY_SECTION: f32 = 0.6;
 /// What a title that holds all of the question adds.
 const WHOLE_TITLE: f32 = 0.35;
 /// Beyond this rarity, a word is no larger a share of the question.
 const MOST_MASS: f32 = 5.0;
 /// The count at which a page half holds a part: a passing mention in a long page does not.
 const HALF_HELD: f32 = 0.2;
+
+/// A few sections say nothing about how rare a word is.
+const LEAST_SECTIONS: usize = 100;
 
 /// The question's sums over its parts, in words.
 #[derive(Default)]
@@ -48,8 +55,8 @@ struct Tally {
     in_title: bool,
 }
 
-/// Each page's score, 0 where nothing matched; `None` if the question is about something else.
-pub fn scores(library: &Library, question: &Question) -> Option<Vec<f32>> {
+/// Each page's score, 0 where nothing matched; and false if the question is about something else.
+pub fn scores(library: &Library, question: &Question) -> (Vec<f32>, bool) {
     let (mut tallies, mut asked) = (vec![Tally::default(); library.len()], Asked::default());
     for part in &question.parts {
         add_part(&library.lookup, part, &mut tallies, &mut asked);
@@ -57,11 +64,28 @@ pub fn scores(library: &Library, question: &Question) -> Option<Vec<f32>> {
     let mut scores = vec![0.0; library.len()];
     for (page, tally) in (tallies.iter().enumerate()).filter(|(_, tally)| tally.score > 0.0) {
         let title = 1.0 + WHOLE_TITLE * (tally.titled / asked.mass).powi(2);
-        let coverage = 1.0 - COVERAGE + COVERAGE * tally.covered / asked.mass;
-        scores[page] = tally.score * prior(library.at(page).entry, question) * title * coverage;
+        let entry = library.at(page).entry;
+        let share = if entry.class == Class::Manual {
+            SECTION_COVERAGE
+        } else {
+            COVERAGE
+        };
+        let coverage = 1.0 - share + share * tally.covered / asked.mass;
+        scores[page] = tally.score * prior(entry, question) * title * coverage;
     }
-    let best = (0..scores.len()).max_by(|a, b| scores[*a].total_cmp(&scores[*b]))?;
-    (!asked.is_off_topic(scores[best], tallies[best].covered)).then_some(scores)
+    let best_of = |is_manual: bool| {
+        let pages = library
+            .pages()
+            .filter(|page| page.corpus.is_manual == is_manual);
+        let best = pages.max_by(|a, b| scores[a.number].total_cmp(&scores[b.number]));
+        best.map_or((0.0, 0.0), |page| {
+            (scores[page.number], tallies[page.number].covered)
+        })
+    };
+    let ((best, covered), (_, by_section)) = (best_of(false), best_of(true));
+    let is_on_topic =
+        !asked.is_off_topic(best, covered) || by_section > HELD_BY_SECTION * asked.mass;
+    (scores, is_on_topic)
 }
 
 /// BM25's weight for a term that `having` of so many pages have.
@@ -71,7 +95,7 @@ pub fn rarity(having: usize, pages: usize) -> f32 {
 
 fn add_part(lookup: &Lookup, part: &Part, tallies: &mut [Tally], asked: &mut Asked) {
     // The pages that hold the part, by group.
-    let (mut having, mut is_named) = ([Vec::new(), Vec::new()], false);
+    let (mut having, mut is_named) = ([const { Vec::new() }; Group::COUNT], false);
     for (terms, worth) in &part.spellings {
         for &group in part.groups {
             lookup.find(terms, group, |page, text, count| {
@@ -83,15 +107,24 @@ fn add_part(lookup: &Lookup, part: &Part, tallies: &mut [Tally], asked: &mut Ask
             });
         }
     }
-    let [written, bulk] = having;
+    let ([written, bulk, manual], [all_written, all_bulk, all_manual]) = (having, lookup.pages);
     let is_known = !written.is_empty() || !bulk.is_empty();
     let is_technical = is_named || (part.is_identifier && is_known);
-    let overall = rarity(written.len() + bulk.len(), tallies.len());
+    let overall = rarity(written.len() + bulk.len(), all_written + all_bulk);
     // Thousands of pull requests make any plain word look rare, so articles also go by each other.
-    let mut for_written =
-        (overall + rarity(written.len(), lookup.pages[Group::Written as usize])) / 2.0;
+    let mut for_written = (overall + rarity(written.len(), all_written)) / 2.0;
+    // Manuals are judged apart, so that mounting one leaves the other pages in their order. The
+    // rarest word counts the same in both, however many sections there are.
+    let mut for_manual = rarity(manual.len(), all_manual.max(LEAST_SECTIONS))
+        / rarity(1, all_manual.max(LEAST_SECTIONS))
+        * rarity(1, all_written);
     if !is_technical && part.share > 0.0 {
         for_written *= EVERYDAY_WORD;
+        for_manual *= if written.is_empty() {
+            1.0
+        } else {
+            EVERYDAY_WORD
+        };
     }
 
     let mass = part.share * overall.min(MOST_MASS);
@@ -103,7 +136,11 @@ fn add_part(lookup: &Lookup, part: &Part, tallies: &mut [Tally], asked: &mut Ask
     } else if part.corrected {
         asked.unknown += part.share / 2.0;
     }
-    for (pages, rarity) in [(written, for_written), (bulk, overall)] {
+    for (pages, rarity) in [
+        (written, for_written),
+        (bulk, overall),
+        (manual, for_manual),
+    ] {
         for page in pages {
             let tally = &mut tallies[page];
             let count = tally.count;
@@ -134,6 +171,8 @@ fn prior(entry: &Entry, question: &Question) -> f32 {
         (Class::Article, "kernel" | "language" | "migration" | "operator-routing") => return 0.93,
         (Class::Article, _) => return 1.0,
         (Class::Source, _) => return 0.8,
+        // The pages advise, and a manual only defines.
+        (Class::Manual, _) => return 0.6,
         (Class::PullRequest, _) if question.wants_pull_request => 1.2,
         // A few words name a subject; it takes more to describe one change.
         _ => 0.32 + 0.04 * question.words.len().min(6) as f32,

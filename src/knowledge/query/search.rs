@@ -11,7 +11,7 @@ use super::order::order;
 use super::question::Question;
 use super::snippet::{self, Needle};
 use super::spelling::Correction;
-use super::{guides, local, rank};
+use super::{crowding, guides, local, named, rank};
 use crate::config::Config;
 use crate::error::Result;
 use crate::knowledge::index::library::Library;
@@ -46,6 +46,7 @@ pub fn search(
 ) -> Result<Results> {
     let (passes, for_amd) = (filters.apply(library)?, filters.is_for_amd());
     let (mut results, mut needles, mut cut_off) = (Results::default(), Vec::new(), 0.0);
+    let mut is_named = false;
     let scores = match search {
         Search::Pattern(pattern) => grep(library, pattern, &passes, task)?,
         Search::Words(query) if query.trim().is_empty() => vec![1.0; library.len()],
@@ -56,14 +57,19 @@ pub fn search(
                 (results.hits, results.notes) = local::search(query, config, task)?;
             }
             let question = Question::read(query, library);
-            let mut scores = rank::scores(library, &question);
-            results.off_topic = scores.is_none();
-            if let Some(scores) = &mut scores {
-                guides::lift_mounted(library, &question, scores);
+            let (mut scores, is_on_topic) = rank::scores(library, &question);
+            guides::lift_mounted(library, &question, &mut scores);
+            named::lift_mentioned(library, &question, &passes, &mut scores);
+            crowding::thin_sections(library, &mut scores);
+            is_named = named::put_first(library, &question, &passes, &mut scores);
+            results.off_topic = !is_on_topic && !is_named;
+            if results.off_topic {
+                scores.clear();
+            } else {
                 needles.extend(question.words.iter().map(|word| Needle::new(word, library)));
                 results.corrections = question.corrections;
             }
-            scores.unwrap_or_default()
+            scores
         }
     };
     let mut found = Vec::from_iter((0_usize..).zip(scores).filter(|(page, _)| passes[*page]));
@@ -77,12 +83,18 @@ pub fn search(
     let (total, ranked) = order(library, found, for_amd, rest);
     results.total = local + total;
     for (page, score, also_in) in ranked {
-        let passage = page.read().map(|read| match search {
-            Search::Words(_) => snippet::for_words(&read, &needles),
-            Search::Pattern(pattern) => {
-                snippet::around(&read, pattern.find(&read.body).map(|at| at.start()))
-            }
-        });
+        // A section that is only a heading shows its subsections.
+        let own = page.searched().ok().filter(|own| !own.body.is_empty());
+        let is_reference = (page.entry.section.iter()).any(|section| !section.names.is_empty());
+        let passage = own
+            .map_or_else(|| page.read(), Ok)
+            .map(|read| match search {
+                Search::Words(_) if is_named && is_reference => snippet::around(&read, None),
+                Search::Words(_) => snippet::for_words(&read, &needles),
+                Search::Pattern(pattern) => {
+                    snippet::around(&read, pattern.find(&read.body).map(|at| at.start()))
+                }
+            });
         // A file that changed a moment ago still shows, without a snippet.
         let (snippet, section) = passage.unwrap_or_default();
         results.hits.push(Hit {
@@ -106,7 +118,7 @@ pub fn search(
 fn grep(library: &Library, pattern: &Regex, passes: &[bool], task: &Task) -> Result<Vec<f32>> {
     let counts = passes.par_iter().enumerate().map(|(number, passes)| {
         task.check()?;
-        let page = passes.then(|| library.at(number).read().ok()).flatten();
+        let page = passes.then(|| library.at(number).searched().ok()).flatten();
         Ok(page.map_or(0, |page| {
             pattern.find_iter(&page.body).count() + usize::from(pattern.is_match(&page.title))
         }) as f32)

@@ -23,7 +23,7 @@ pub struct Correction {
 /// `None` for a word that is right, or is near no other.
 pub fn correct(word: &Word, lookup: &Lookup, analyzer: &mut Analyzer) -> Option<Arc<Word>> {
     let pages = lookup.count_pages(&word.parts, Group::ALL);
-    if pages > RARE || lookup.count_pages(&word.parts, &[Group::Written]) > 0 {
+    if pages > RARE || lookup.count_pages(&word.parts, &[Group::Written, Group::Manual]) > 0 {
         return None;
     }
     let least_pages = (pages * COMMONER).max(1);

@@ -112,7 +112,7 @@ impl Tool for GetPage {
         let if_opening = Some(entry).filter(|_| opened.file.is_none() && start == 0);
         let for_amd = (request.architecture.as_deref()).is_some_and(provenance::is_amd);
         Ok(Reply {
-            id: located.handle(),
+            id: opened.id,
             corpus: corpus.name.clone(),
             path: page.path.clone(),
             title: page.title.clone(),
@@ -126,7 +126,7 @@ impl Tool for GetPage {
             bundle: opened.bundle,
             ledger: if_opening.and_then(|entry| ledger::decision(entry, corpus)),
             description: if_opening.and_then(|entry| bundles::description(entry, corpus)),
-            provenance: entry.provenance(corpus, for_amd),
+            provenance: entry.provenance_at(opened.anchor.as_deref(), corpus, for_amd),
             request,
         })
     }
