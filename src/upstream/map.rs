@@ -26,10 +26,17 @@ pub struct Topic {
     pub id: String,
     #[serde(default)]
     name: String,
+    /// The ids of the repositories that hold code on it. A search of the topic clones them all.
     #[serde(default)]
     pub applies_to: Vec<String>,
     #[serde(default)]
     tags: Vec<String>,
+}
+
+impl Topic {
+    fn holds(&self, repo: &Repo) -> bool {
+        (self.applies_to.iter()).any(|id| id.eq_ignore_ascii_case(&repo.id))
+    }
 }
 
 impl Map {
@@ -93,7 +100,8 @@ impl Map {
     }
 
     /// The part of the map that is of a topic and has a tag. A topic goes by its id or, failing
-    /// that, by its name or a tag: `gemm` finds `matmul-gemm`.
+    /// that, by its name or a tag: `gemm` finds `matmul-gemm`. A tag may be narrower than its topic,
+    /// so if some of the topic's repositories have it too, only those are kept.
     pub fn narrowed(mut self, topic: Option<&str>, tag: Option<&str>) -> Result<Self> {
         let same = |own: &String, name: &str| text::squash(own) == text::squash(name);
         let has = |tags: &[String], name: &str| tags.iter().any(|own| same(own, name));
@@ -102,11 +110,22 @@ impl Map {
         let tags: Vec<String> = of_repos.chain(of_topics).flatten().collect();
         if let Some(name) = topic {
             let topics = || self.topics.iter();
-            let topic = (topics().find(|topic| same(&topic.id, name)))
-                .or_else(|| topics().find(|own| same(&own.name, name) || has(&own.tags, name)))
-                .ok_or_else(|| Error::unknown("topic", name, topics().map(|topic| &topic.id)))?;
-            (self.repos).retain(|repo| topic.applies_to.contains(&repo.id));
-            self.topics = vec![topic.clone()];
+            let named = (topics().find(|topic| same(&topic.id, name)))
+                .or_else(|| topics().find(|topic| same(&topic.name, name)));
+            let tagged = topics().filter(|topic| named.is_none() && has(&topic.tags, name));
+            let found = Vec::from_iter(named.into_iter().chain(tagged).cloned());
+            if found.is_empty() {
+                return Err(Error::unknown(
+                    "topic",
+                    name,
+                    topics().map(|topic| &topic.id),
+                ));
+            }
+            (self.repos).retain(|repo| found.iter().any(|topic| topic.holds(repo)));
+            if named.is_none() && self.repos.iter().any(|repo| has(&repo.tags, name)) {
+                self.repos.retain(|repo| has(&repo.tags, name));
+            }
+            self.topics = found;
         }
         if let Some(tag) = tag {
             if !has(&tags, tag) {
@@ -168,7 +187,11 @@ impl Map {
         }
         let ids = Vec::from_iter(self.repos.iter().map(|repo| &repo.id));
         for (at, topic) in added.topics.into_iter().enumerate() {
-            if let Some(id) = topic.applies_to.iter().find(|id| !ids.contains(id)) {
+            if let Some(id) = topic
+                .applies_to
+                .iter()
+                .find(|id| !ids.iter().any(|own| own.eq_ignore_ascii_case(id)))
+            {
                 let place = format!("topics[{at}].applies_to");
                 return Err(Error::unknown("repo", id, ids).context(place));
             }

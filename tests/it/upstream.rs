@@ -152,6 +152,62 @@ fn the_cache_changes_only_on_update_and_outlives_the_host() {
 }
 
 #[test]
+fn a_bundled_topic_clones_only_the_repositories_that_hold_it() {
+    let project = Project::new().flag("upstream-index", "index.json");
+    commit(&project, &[("a.cu", "kernel\n")]);
+    let bundled: Value =
+        serde_json::from_str(include_str!("../../manifests/upstream.json")).unwrap();
+    // Each entry keeps its tags, and gets a local folder. Opening one that is not there is an error.
+    let search = |topic: &str, present: &[&str]| {
+        let mut repos = bundled["frameworks"].clone();
+        for repo in repos.as_array_mut().unwrap() {
+            let is_present = present.contains(&repo["id"].as_str().unwrap());
+            repo["url"] = if is_present { "host/me/demo" } else { "absent" }.into();
+        }
+        let topics = json!([{"id": "cased", "applies_to": ["CCCL"]}, {"id": "hollow"}]);
+        project.write(
+            "index.json",
+            json!({"frameworks": repos, "topics": topics}).to_string(),
+        );
+        let reply = (project.serve()).json(
+            "grep_upstream",
+            json!({"topic": topic, "pattern": "kernel"}),
+        );
+        assert_eq!(reply["errors"], json!([]), "{topic}");
+        assert_eq!(column(&reply["searched"], "repo"), present, "{topic}");
+    };
+    search(
+        "normalization",
+        &["flash-attention", "flashinfer", "thunderkittens", "quack"],
+    );
+    search("softmax", &["flash-attention", "quack"]);
+    search("cased", &["cccl"]);
+    let hollow = json!({"topic": "hollow", "pattern": "kernel"});
+    (project.serve()).refuses("grep_upstream", hollow, "names no repository");
+
+    // Tags such as `tma` are shared by many subjects, so only these show that a topic is held.
+    let subjects = json!({
+        "attention": ["attention"], "matmul-gemm": ["gemm"], "moe": ["moe"],
+        "normalization": ["rmsnorm", "layernorm"], "activation-fusion": ["activation"],
+        "quantization-fp8": ["fp8", "nvfp4", "block-scaled"], "reduction": ["reduction"],
+        "scan": ["scan"], "transpose": ["transpose"], "rocm": ["rocm"],
+    });
+    let list = |value: &Value| value.as_array().unwrap().clone();
+    for topic in list(&bundled["topics"]) {
+        let subject = list(&subjects[topic["id"].as_str().unwrap()]);
+        for id in list(&topic["applies_to"]) {
+            let repo = list(&bundled["frameworks"])
+                .into_iter()
+                .find(|repo| repo["id"] == id);
+            let holds = list(&repo.unwrap()["tags"])
+                .iter()
+                .any(|tag| subject.contains(tag));
+            assert!(holds, "{id} has nothing on {}", topic["id"]);
+        }
+    }
+}
+
+#[test]
 fn a_topic_answers_although_one_repository_is_unreachable() {
     let (project, _host, _) = hosted();
     let mut client = project.serve();

@@ -89,6 +89,10 @@ impl Tool for GrepUpstream {
             (None, topic @ Some(_)) => map.narrowed(topic, None)?.repos,
             _ => return Err(Error::bad_input(ONE_SOURCE)),
         };
+        if repos.is_empty() {
+            let why = "this topic's `applies_to` names no repository of the map: give `repo`";
+            return Err(Error::bad_input(why));
+        }
         let found = grep.run(&repos, window.clone(), &app.config, task)?;
         let total = found.searched.iter().map(|searched| searched.lines).sum();
         Ok(Reply {
