@@ -23,7 +23,10 @@ fn an_operator_in_cpp_is_compared_with_its_committed_headers_and_kept_in_the_his
     let binding = "#include <ATen/core/Tensor.h>\n#include <torch/library.h>\ndouble gain();\n\
         void scale_cpu(at::Tensor& out, const at::Tensor& x) { out.copy_(x).mul_(gain()); }\n\
         TORCH_LIBRARY(mine, m) {\n  m.def(\"scale(Tensor(a!) out, Tensor x) -> ()\", &scale_cpu);\n}\n";
-    project.write("csrc/ops.cpp", binding);
+    // A page's example rides along, since PyTorch's headers take most of a compile.
+    let example = std::fs::read_to_string("kernels/examples/scale_binding.cpp").unwrap();
+    let launcher = "void launch_scale(const float*, float*, int64_t, float, cudaStream_t) {}\n";
+    project.write("csrc/ops.cpp", format!("{binding}{example}{launcher}"));
     project.write(
         "csrc/gain.cpp",
         // The variable is one that the dynamic linker would share between two builds.
@@ -63,7 +66,7 @@ fn an_operator_in_cpp_is_compared_with_its_committed_headers_and_kept_in_the_his
     // The same files through `load`, beside a baseline that defines the same operator.
     let adapter = "import torch\nfrom torch.utils.cpp_extension import load\n\
         load('mine', ['csrc/gain.cpp', 'csrc/ops.cpp'], ['-O3', '-DMORE=0'], is_python_module=False,\n    \
-        extra_include_paths=['csrc', 'include'])\n\
+        extra_include_paths=['csrc', 'include'], with_cuda=True)\n\
         def run(x, out): torch.ops.mine.scale(out, x)\n";
     project.write("adapter.py", adapter);
     let call = json!({"path": "adapter.py", "reference": REFERENCE, "baseline": "run-1"});

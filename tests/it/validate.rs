@@ -106,19 +106,44 @@ fn fix_rewrites_a_stale_figure_however_the_page_was_saved() {
 }
 
 #[test]
-#[ignore = "needs nvcc"]
+#[ignore = "needs nvcc and PyTorch"]
 fn every_example_compiles_and_a_broken_one_is_placed() {
-    need(&["nvcc"]);
+    need(&["nvcc", "python"]);
     let project = with_copy();
     let report = project.cli_json(&["validate"]);
     assert_eq!(report["errors"], json!([]));
-    assert!(report["examples"].as_u64() > Some(25));
-    let fault = (PAGE, "```cuda\n", "```cuda\nint broken = undeclared;\n", "");
-    let (code, said) = validate_with(&project, fault, &[]);
-    assert!(
-        code == Some(1) && said.starts_with(PAGE) && said.contains("example: it does not compile"),
-        "{said}"
-    );
+    assert!(!report["not_checked"].to_string().contains("examples"));
+    assert!(report["examples"].as_u64() > Some(40));
+
+    // One page is enough from here on, and saves a second run of the others' examples.
+    let kernel = "import torch, triton, triton.language as tl\n@triton.jit\n\
+        def fill(x, N: tl.constexpr): tl.store(x + tl.arange(0, N), 1.0)\nx = torch.zeros(8, device='cuda')\n";
+    let operator = "import torch\n@torch.library.custom_op('a::b', mutates_args=())\n\
+        def b(x: torch.Tensor) -> torch.Tensor: return x + 1\n";
+    // A fence's label, its code, the faulty line of that, and what must be said.
+    #[rustfmt::skip]
+    let broken = [
+        ("cuda", "int broken = undeclared;".to_owned(), 0, "it does not compile"),
+        ("python", format!("{kernel}fill[(1,)](x, 6)"), 5, "it fails with ValueError: arange's range must be a power of 2"),
+        ("python", format!("{kernel}fill[(1,)](x, 4)\nassert x.sum() == 4\nassert x.all()"), 7, "it fails with AssertionError"),
+        ("triton", kernel.to_owned(), 2, "fill is never compiled"),
+        ("py", format!("{operator}torch.compile(b, fullgraph=True)(torch.ones(1))"), 4, "it fails with TorchRuntimeError"),
+        ("python", "import os\nos._exit(3)".to_owned(), 0, "Python exited with code 3"),
+    ];
+    let (mut page, mut faults) = ("---\nid: a\ntitle: A\n---\n".to_owned(), Vec::new());
+    for (label, code, line, why) in broken {
+        let line = page.lines().count() + 1 + line;
+        faults.push(format!("wiki/a.md:{line}: example: {why}"));
+        page += &format!("```{label}\n{code}\n```\n");
+    }
+    std::fs::remove_dir_all(project.path("knowledge/wiki")).unwrap();
+    project.write("knowledge/wiki/a.md", page);
+    let output = project.cli(&["validate", "knowledge"]);
+    let said = String::from_utf8(output.stdout).unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    for fault in faults {
+        assert!(said.contains(&fault), "{fault}\n{said}");
+    }
 }
 
 #[test]
@@ -128,7 +153,7 @@ fn another_familys_corpus_is_held_to_its_own_rules() {
         "c/wiki/a.md",
         "a",
         "sources: [pr-demo-1]\nunheard_of: 1",
-        "[diff](../evidence/pull-bundles/demo/gh-1/review.diff)\n```cuda\n...\n```",
+        "[diff](../evidence/pull-bundles/demo/gh-1/review.diff)\n```cuda\n...\n```\n```python\nundefined\n```",
     );
     project.pull_request("c", "me/demo", 1, "One", &adding("k.cu", &["x"]));
     project.write(
@@ -140,6 +165,9 @@ fn another_familys_corpus_is_held_to_its_own_rules() {
             .cli_text(&["validate", "c"])
             .ends_with("ok: 2 pages, 1 bundle, 1 ledger\n")
     );
+    // Its Python is never taken for an example, which would be run.
+    let left_out = project.cli_text(&["validate", "c", "--no-compile"]);
+    assert!(left_out.contains("not checked: 1 examples"), "{left_out}");
 
     project.page(
         "c/wiki/b.md",

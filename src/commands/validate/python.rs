@@ -12,6 +12,8 @@ use crate::task::Task;
 use crate::{made, text};
 
 const RUNNER: &str = include_str!("run_examples.py");
+/// PyTorch reads these before some of its work on the CPU.
+const CPU: [&str; 2] = ["/proc/cpuinfo", "/sys/devices/system/cpu"];
 
 /// The line within the example, and the message.
 type Fault = Option<(usize, String)>;
@@ -43,7 +45,7 @@ pub fn run(
         words.push(file.to_string_lossy().into_owned());
     }
     let policy = Policy {
-        read: vec![folder.path().to_owned()],
+        read: vec![folder.path().to_owned(), CPU[0].into(), CPU[1].into()],
         ..Policy::default()
     };
     let label = format!("running {} Python examples", examples.len());

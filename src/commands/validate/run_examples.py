@@ -26,9 +26,6 @@ from triton.runtime.jit import JITFunction
 # What an H100 gives one block.
 SHARED_BYTES = 227 * 1024
 
-# Each kernel that has been launched, or called by one that was.
-reached: set[Callable[..., Any]] = set()
-
 
 class OnCpu(TorchFunctionMode):
     def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -55,7 +52,6 @@ class Driver:
 
 
 def launch(kernel: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
-    reached.add(kernel.fn)
     compiled = compile_only(kernel, *args, grid=grid, warmup=True, **kwargs)
     if compiled.metadata.shared > SHARED_BYTES:
         raise triton.OutOfResources(compiled.metadata.shared, SHARED_BYTES, "shared memory")
@@ -67,7 +63,6 @@ def launch(kernel: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> A
 
 def call(kernel: Any, *args: Any, **kwargs: Any) -> Any:
     """The interpreter's own way leaves Triton's language patched, and unfit for later compiles."""
-    reached.add(kernel.fn)
     patches = interpreter._patch_lang(kernel.fn)
     try:
         return interpreter.InterpretedFunction(kernel.fn).rewrite()(*args, **kwargs)
@@ -92,6 +87,14 @@ def stand_in() -> None:
     setattr(torch, "compile", functools.partial(torch.compile, backend="aot_eager"))  # noqa: B010
 
 
+def describe(error: BaseException) -> str:
+    """Triton wraps an error once for each function on the way to it, and quotes their source."""
+    while isinstance(error, triton.CompilationError) and error.__cause__:
+        error = error.__cause__
+    said = getattr(error, "error_message", None) or str(error)
+    return ": ".join([type(error).__name__, *said.strip().splitlines()[:1]])
+
+
 def fault_of(file: str) -> tuple[int, str] | None:
     try:
         with OnCpu(), contextlib.redirect_stdout(sys.stderr):
@@ -99,15 +102,13 @@ def fault_of(file: str) -> tuple[int, str] | None:
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno or 0 for frame in frames if frame.filename == file]
-        # Triton puts the source first and the cause last.
-        said = str(error).strip().splitlines() or [""]
-        cause = said[-1 if isinstance(error, triton.CompilationError) else 0]
-        return (lines or [0])[-1], f"it fails with {type(error).__name__} {cause}".strip()
+        return (lines or [0])[-1], f"it fails with {describe(error)}"
+    # A compile hashes its kernel, and each function that the kernel names.
     for name, value in defined.items():
         while isinstance(value, triton.runtime.Autotuner | triton.runtime.Heuristics):
             value = value.fn
-        if isinstance(value, JITFunction) and value.fn not in reached:
-            return value.fn.__code__.co_firstlineno, f"{name} is never launched, nor compiled"
+        if isinstance(value, JITFunction) and value.hash is None:
+            return value.fn.__code__.co_firstlineno, f"{name} is never compiled: launch it"
     return None
 
 
