@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::question::Question;
-use crate::knowledge::corpus::manual::Section;
+use crate::knowledge::corpus::manual::{Section, names};
 use crate::knowledge::index::fields::Group;
 use crate::knowledge::index::library::Library;
 use crate::knowledge::index::tokens::{Analyzer, Word};
@@ -85,6 +85,8 @@ fn sections_for<'a>(
     word: &Word,
     passes: &[bool],
 ) -> Vec<(usize, Fit, &'a Section)> {
+    // A heading may spell a name as words: "Launch Bounds" for `__launch_bounds__`.
+    let spelled = (word.parts.len() > 1).then(|| word.text.trim_matches('_').replace('_', " "));
     let mut found = Vec::from_iter(library.pages().filter_map(|page| {
         let section = page
             .entry
@@ -93,7 +95,9 @@ fn sections_for<'a>(
             .filter(|_| passes[page.number])?;
         let own = section.names.iter().filter_map(|name| fit(word, name));
         let is_declared = |name: &String| fit(word, name) >= Some(Fit::Shortened);
-        let declared = section.declared.iter().any(is_declared);
+        let declared = section.declared.iter().any(is_declared)
+            || (spelled.iter())
+                .any(|own| own.eq_ignore_ascii_case(names::without_number(&page.entry.title)));
         let best = own.chain(declared.then_some(Fit::Declared)).max()?;
         Some((page.number, best, section))
     }));

@@ -187,7 +187,8 @@ impl Reply {
         if self.file.is_none() && (self.section.is_some() || self.next_offset.is_some()) {
             let sections = self.outline.iter().filter(|heading| heading.level == 2);
             let titles = Vec::from_iter(sections.map(|heading| &*heading.title)).join("; ");
-            out += &format!("\nSections: {}\n", text::clip(&titles, LIST_BYTES - 100));
+            let titles = text::clip(&titles, LIST_BYTES - 100);
+            out.extend((!titles.is_empty()).then(|| format!("\nSections: {titles}\n")));
         }
         out
     }

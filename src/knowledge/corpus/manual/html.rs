@@ -46,6 +46,8 @@ struct Reader {
     open: Vec<Element>,
     /// The id that the next heading or signature goes by, and whether it is that element's own.
     id: Option<(String, bool)>,
+    /// Doxygen gives a member's id well ahead of its signature.
+    member_id: Option<String>,
     /// That of the last heading.
     level: usize,
     has_main: bool,
@@ -109,6 +111,13 @@ impl Reader {
             (self.out.body, self.out.marks, self.has_main) = (String::new(), Vec::new(), true);
             self.open.iter_mut().for_each(|own| own.start = 0);
         }
+        if has_class("anchor") {
+            self.member_id.clone_from(&id);
+        }
+        let id = id.or_else(|| {
+            self.member_id
+                .take_if(|_| has_class("memname") && name == "td")
+        });
         if has_class("headerlink hash-link") && self.is_in_line() {
             let target = get("href").and_then(|href| Some(href.rsplit_once('#')?.1.to_owned()));
             self.id = target.map(|target| (target, true)).or(self.id.take());
