@@ -32,6 +32,7 @@ mod profile;
 mod prompts;
 mod protocol;
 mod python;
+mod question_sets;
 mod ranking;
 mod rebuilds;
 mod report;

@@ -34,6 +34,10 @@ A numbat shows how.
 
 Loads a fragment.
 
+## 2. Launch Bounds
+
+They cap registers.
+
 ## Functions
 
 __host__ wbError_t wbFuncSetLimit ( const void* func, int  value )
@@ -88,7 +92,8 @@ const SAVED: &str = r##"<!DOCTYPE html><html><head><title>dot &mdash; Wombat</ti
 <span>wombat.language.</span><span>dot</span>(<em>a</em>, <em>b</em>)<a class="headerlink" href="#wombat.language.dot">¶</a></dt>
 <dd><p>Multiplies two <code>blocks</code>.</p><pre><span># first</span>
   c = a @ b</pre><table><tr><th>Type<th>Rate<tr><td><p>fp8</p><td>2</table></dd></dl>
-</section></div><footer>platypus</footer><p>platypus"##;
+</section><h1>Members</h1><a class="anchor" id="a3f"></a><div>template&lt;class T&gt;</div>
+<table class="memname"><tr><td class="memname">void Tile&lt; T &gt;::sync_all<td>()</table></div><footer>platypus</footer><p>platypus"##;
 
 fn with_manual() -> Project {
     let project = Project::new().mounting("m");
@@ -121,12 +126,14 @@ fn a_name_finds_its_section_first_and_is_cited_by_file_and_anchor() {
         ("what is the syntax of `wb.copy.row`?", tile),
         ("ldmatrix", "isa/all of it.md#deep"),
         ("wbFuncSetLimit", "isa/all of it.md#wbFuncSetLimit"),
+        ("__launch_bounds__", "isa/all of it.md#2-launch-bounds"),
         ("dingo", "isa/all of it.md#wbFuncSetLimit"),
         ("wallaby", "isa/all of it.md#returns-1"),
         ("numbat", "isa/all of it.md#example-1"),
         ("koala", "isa/all of it.md#top"),
         ("echidna", "guide.rst#loops-over-wl-range"),
         ("Tile.fold", "guide.rst#wombat.language.Tile.fold"),
+        ("sync_all", "api/dot.HTML#a3f"),
         ("wl.dot", "api/dot.HTML#wombat.language.dot"),
         ("wl.dot(x, y)", "api/dot.HTML#wombat.language.dot"),
     ] {
@@ -271,8 +278,10 @@ fn a_manual_leaves_the_first_places_of_an_ordinary_question_to_the_pages() {
     let other = |at| format!("## Topic {at}\n\n{}\n\n", "Something else. ".repeat(20));
     let sections = (0..12).map(section).chain((0..200).map(other));
     project.write("m/guide.md", sections.collect::<String>());
-    let query = "shared memory bank conflicts";
-    let found = hits(&mut project.serve(), query);
+    project.write("m/api.md", "# wombat.softmax\n\nThe softmax of a tile.\n");
+    let mut client = project.serve();
+    assert_eq!(hits(&mut client, "softmax")[0]["corpus"], "warpsmith");
+    let found = hits(&mut client, "shared memory bank conflicts");
     assert_eq!(found[0]["id"], "skill-bank-conflict");
     let of_manual = column(&found, "corpus")
         .iter()

@@ -75,7 +75,18 @@ impl Lookup {
 
     /// Calls `found(page, text, count)` wherever the terms stand in a row. The count is discounted
     /// for the text's length.
-    pub fn find(&self, terms: &[String], group: Group, mut found: impl FnMut(usize, Text, f32)) {
+    pub fn find(&self, terms: &[String], group: Group, found: impl FnMut(usize, Text, f32)) {
+        self.find_near(terms, 0, group, found);
+    }
+
+    /// The same where the terms may stand up to `slop` places from where they would in a row.
+    pub fn find_near(
+        &self,
+        terms: &[String],
+        slop: u32,
+        group: Group,
+        mut found: impl FnMut(usize, Text, f32),
+    ) {
         let most = *MOST_FOR_A_TERM * terms.len() as f32;
         let counts = Vec::from_iter(terms.iter().map(|term| self.counts(term)));
         for text in Text::ALL {
@@ -86,7 +97,10 @@ impl Lookup {
             let query: &dyn Query = match terms {
                 _ if terms.is_empty() || segments.clone().next().is_none() => continue,
                 [one] => &TermQuery::new(term(one), WithFreqs),
-                _ => &PhraseQuery::new(terms.iter().map(term).collect()),
+                _ => &PhraseQuery::new_with_offset_and_slop(
+                    terms.iter().map(term).enumerate().collect(),
+                    slop,
+                ),
             };
             let usual = (self.lengths[&field] as f32 / self.pages[group as usize] as f32).max(1.0);
             let usual = UsualLength(usual * LENIENCE[text as usize]);

@@ -87,6 +87,10 @@ impl Analyzer {
             .strip_suffix('s')
             .filter(|rest| rest.len() > 1 && rest.bytes().all(|byte| byte.is_ascii_uppercase()));
         let lower = crate::text::prefix(acronym.unwrap_or(piece), MAX_NAME_BYTES).to_lowercase();
+        // People write `KB` for the pages' `KiB`.
+        if matches!(&*lower, "kib" | "mib" | "gib") {
+            return lower.replace('i', "");
+        }
         if !lower.bytes().all(|byte| byte.is_ascii_lowercase()) {
             return lower;
         }
@@ -157,8 +161,14 @@ fn is_han(c: char) -> bool {
     ('\u{3400}'..='\u{9fff}').contains(&c)
 }
 
-/// Cuts at underscores, before a capital that follows a small letter, and round Chinese characters.
+/// Cuts at underscores, before a capital that follows a small letter, round Chinese characters, and
+/// between a size and its unit.
 fn split_name(name: &str) -> Vec<&str> {
+    let unit = name.trim_start_matches(|c: char| c.is_ascii_digit());
+    let is_unit = |known: &str| known.eq_ignore_ascii_case(unit);
+    if unit.len() < name.len() && "kb kib mb mib gb gib".split(' ').any(is_unit) {
+        return vec![&name[..name.len() - unit.len()], unit];
+    }
     let mut pieces = Vec::new();
     for run in name.split('_').filter(|run| !run.is_empty()) {
         let (mut start, mut previous) = (0, ' ');
@@ -200,6 +210,7 @@ mod tests {
     fn prose_is_stemmed() {
         check("Bank-conflicts on GPUs", "0:bank 1:conflict 2:on 3:gpu");
         check("共享LDS", "0:共 1:享 2:lds");
+        check("48KB, 48 KiB", "0:48 0:48kb 1:kb 2:48 3:kb");
         check("___ ...", "");
     }
 }

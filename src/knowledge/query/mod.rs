@@ -4,6 +4,7 @@ mod crowding;
 pub(super) mod filters;
 mod guides;
 mod hit;
+mod limits;
 mod local;
 mod named;
 pub(super) mod order;

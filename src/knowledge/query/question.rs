@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
+use super::limits;
 use super::spelling::{self, Correction};
 use crate::knowledge::index::aliases;
 use crate::knowledge::index::fields::Group;
@@ -26,7 +27,12 @@ const ALIAS: f32 = 0.7;
 const TECHNICAL_WORD: f32 = 0.5;
 const PIECE_OF_IDENTIFIER: f32 = 0.5;
 const SIDE_BY_SIDE: f32 = 0.2;
-const QUOTED: f32 = 0.25;
+const QUOTED: f32 = 0.2;
+/// Two of the query's words within a sentence or so of each other, by how far apart the query has them.
+const NEAR: [f32; 2] = [0.2, 0.1];
+const NEAR_PLACES: u32 = 10;
+/// Each pair costs a search, so only so many words are paired.
+const MOST_PAIRED: usize = 12;
 
 #[derive(Default)]
 pub struct Question {
@@ -39,6 +45,9 @@ pub struct Question {
     pub names: FxHashSet<String>,
     /// It is a sentence, not a list of keywords.
     pub is_prose: bool,
+    pub asks_for_limit: bool,
+    /// It says "GPU" or a name from the aliases, such as `H100` or `matmul`, so it is about our subject.
+    pub has_known_name: bool,
 }
 
 /// One thing asked for.
@@ -47,6 +56,8 @@ pub struct Part {
     /// Each with what a match on it is worth.
     pub spellings: Vec<(Phrase, f32)>,
     pub weight: f32,
+    /// How far its terms may stand from each other.
+    pub slop: u32,
     /// The pages to look in.
     pub groups: &'static [Group],
     /// How many of the query's words this stands for; 0 if other parts stand for them.
@@ -82,6 +93,10 @@ impl Question {
                 || lower.contains("merge request"),
             names: pairs.chain(squashed.clone()).collect(),
             is_prose: words.len() >= 6 && !words.iter().all(matters),
+            asks_for_limit: limits::is_asked(query),
+            has_known_name: (words.iter()).any(|word| {
+                word.parts == ["gpu"] || library.aliases.of_phrase(&word.parts).next().is_some()
+            }),
             ..Self::default()
         };
 
@@ -121,11 +136,41 @@ impl Question {
                 }
                 _ => {}
             }
+            question.spell_words_as_name(run, library);
             if !spellings.is_empty() {
                 question.add_part(&terms, 1.0).spellings.extend(spellings);
             }
         }
+        question.add_near_pairs();
         question
+    }
+
+    /// A page that says `smem` holds both words of "shared memory".
+    fn spell_words_as_name(&mut self, run: &[Arc<Word>], library: &Library) {
+        let terms = terms_of(run);
+        let is_of_run = |part: &&mut Part| {
+            part.share > 0.0 && run.iter().any(|word| word.parts == part.spellings[0].0)
+        };
+        for other in library.aliases.of_phrase(&terms) {
+            for part in self.parts.iter_mut().filter(is_of_run) {
+                let is_new = !other.iter().any(|term| part.spellings[0].0.contains(term));
+                part.spellings
+                    .extend(is_new.then(|| (other.clone(), ALIAS)));
+            }
+        }
+    }
+
+    /// A long page has most words somewhere. One that has them in one sentence is about them.
+    fn add_near_pairs(&mut self) {
+        let words = Vec::from_iter(self.words.iter().take(MOST_PAIRED).cloned());
+        for (at, first) in words.iter().enumerate() {
+            for (second, weight) in words[at + 1..].iter().zip(NEAR) {
+                let ends = [first.parts.last(), second.parts.first()];
+                let part =
+                    self.add_part(&Vec::from_iter(ends.into_iter().flatten().cloned()), weight);
+                (part.slop, part.groups) = (NEAR_PLACES, &[Group::Written]);
+            }
+        }
     }
 
     /// `word` is the correction of `typed`, or the same.
@@ -157,6 +202,7 @@ impl Question {
         self.parts.push(Part {
             spellings,
             weight: if is_identifier { IDENTIFIER } else { 1.0 },
+            slop: 0,
             groups: Group::ALL,
             share: is_whole.into(),
             is_identifier,

@@ -6,16 +6,20 @@
 use super::question::{Part, Question};
 use crate::knowledge::corpus::entry::{Class, Entry};
 use crate::knowledge::index::fields::Group;
-use crate::knowledge::index::fields::Text::{self, Headings, Labels, Title};
+use crate::knowledge::index::fields::Text::{self, Body, Headings, Labels, Title};
 use crate::knowledge::index::library::Library;
 use crate::knowledge::index::lookup::Lookup;
 
 /// What a mention counts for, by text: title, labels, signs, lead, headings and body.
-pub const WEIGHTS: [f32; Text::ALL.len()] = [3.6, 1.0, 0.9, 1.2, 0.9, 0.667];
+pub const WEIGHTS: [f32; Text::ALL.len()] = [3.6, 2.5, 0.7, 1.2, 0.9, 0.667];
 /// BM25's k1.
 const SATURATION: f32 = 4.8;
+/// Mentions in the body level off towards this many, so that they cannot outweigh a title.
+const MOST_IN_BODY: f32 = 8.0;
+/// A word that nearly every page has, such as "time", still tells pages apart by their titles.
+const LEAST_RARITY: f32 = 1.0;
 /// A word that is in no title, label or heading is rare only because it is not technical.
-const EVERYDAY_WORD: f32 = 0.35;
+const EVERYDAY_WORD: f32 = 0.5;
 /// The share of a score that depends on how much of the question the page holds.
 const COVERAGE: f32 = 0.3;
 /// The same for a section of a manual: among thousands, some share a word or two by chance.
@@ -83,8 +87,9 @@ pub fn scores(library: &Library, question: &Question) -> (Vec<f32>, bool) {
         })
     };
     let ((best, covered), (_, by_section)) = (best_of(false), best_of(true));
-    let is_on_topic =
-        !asked.is_off_topic(best, covered) || by_section > HELD_BY_SECTION * asked.mass;
+    let is_on_topic = (question.has_known_name && best > 0.0)
+        || !asked.is_off_topic(best, covered)
+        || by_section > HELD_BY_SECTION * asked.mass;
     (scores, is_on_topic)
 }
 
@@ -98,7 +103,12 @@ fn add_part(lookup: &Lookup, part: &Part, tallies: &mut [Tally], asked: &mut Ask
     let (mut having, mut is_named) = ([const { Vec::new() }; Group::COUNT], false);
     for (terms, worth) in &part.spellings {
         for &group in part.groups {
-            lookup.find(terms, group, |page, text, count| {
+            lookup.find_near(terms, part.slop, group, |page, text, count| {
+                let count = if text == Body {
+                    count / (1.0 + count / MOST_IN_BODY)
+                } else {
+                    count
+                };
                 let tally = &mut tallies[page];
                 having[group as usize].extend((tally.count == 0.0).then_some(page));
                 tally.count += worth * count * WEIGHTS[text as usize];
@@ -113,25 +123,23 @@ fn add_part(lookup: &Lookup, part: &Part, tallies: &mut [Tally], asked: &mut Ask
     let overall = rarity(written.len() + bulk.len(), all_written + all_bulk);
     // Thousands of pull requests make any plain word look rare, so articles also go by each other.
     let mut for_written = (overall + rarity(written.len(), all_written)) / 2.0;
-    // Manuals are judged apart, so that mounting one leaves the other pages in their order. The
-    // rarest word counts the same in both, however many sections there are.
-    let mut for_manual = rarity(manual.len(), all_manual.max(LEAST_SECTIONS))
-        / rarity(1, all_manual.max(LEAST_SECTIONS))
-        * rarity(1, all_written);
-    if !is_technical && part.share > 0.0 {
+    for_written = for_written.max(LEAST_RARITY);
+    if !is_technical && part.share > 0.0 && !written.is_empty() {
         for_written *= EVERYDAY_WORD;
-        for_manual *= if written.is_empty() {
-            1.0
-        } else {
-            EVERYDAY_WORD
-        };
     }
+    // Manuals are judged apart, so that mounting one leaves the other pages in their order. Their
+    // rarest word counts as the pages' does, and "softmax" is not rare because one manual has it once.
+    let sections = all_manual.max(LEAST_SECTIONS);
+    let scale = rarity(1, all_written) / rarity(1, sections);
+    let for_manual = (scale * rarity(manual.len(), sections)).min(for_written);
 
     let mass = part.share * overall.min(MOST_MASS);
     asked.words += part.share;
     asked.mass += mass;
     asked.technical += if is_technical { part.share } else { 0.0 };
-    if !is_known && !part.in_name {
+    // A pasted message has numbers and mangled names, which say nothing about its subject.
+    let has_digit = |term: &String| term.contains(|c: char| c.is_ascii_digit());
+    if !is_known && !part.in_name && !part.spellings[0].0.iter().any(has_digit) {
         asked.unknown += part.share;
     } else if part.corrected {
         asked.unknown += part.share / 2.0;
@@ -165,6 +173,7 @@ impl Asked {
 
 fn prior(entry: &Entry, question: &Question) -> f32 {
     let of_class = match (entry.class, entry.kind.as_str()) {
+        (Class::Article, "hardware") if question.asks_for_limit => return 2.0,
         // A pattern starts from a symptom, as a sentence usually does.
         (Class::Article, "pattern") if question.is_prose => return 1.15,
         // These touch on many subjects that other articles are about.

@@ -32,6 +32,7 @@ pub struct Results {
     pub hits: Vec<Hit>,
     pub corrections: Vec<Correction>,
     pub off_topic: bool,
+    pub asks_for_limit: bool,
     /// What was left out of the user's own source.
     pub notes: Vec<String>,
 }
@@ -57,6 +58,7 @@ pub fn search(
                 (results.hits, results.notes) = local::search(query, config, task)?;
             }
             let question = Question::read(query, library);
+            results.asks_for_limit = question.asks_for_limit;
             let (mut scores, is_on_topic) = rank::scores(library, &question);
             guides::lift_mounted(library, &question, &mut scores);
             named::lift_mentioned(library, &question, &passes, &mut scores);

@@ -10,6 +10,8 @@ use crate::tools::{App, Tool, arguments, markdown};
 
 const OFF_TOPIC: &str = "Nothing here is about that: these pages cover GPU kernels. Name the operator, instruction, \
     metric or error; or mount more with `warpsmith corpus add`.";
+const LIMITS: &str =
+    "hardware_specs gives each GPU's own limits: shared memory, registers, threads, SMs and L2.";
 const NO_PAGE: &str = "No page has these words and passes the filters.";
 
 pub struct Query;
@@ -101,6 +103,7 @@ impl Tool for Query {
         if request.compact {
             found.hits.iter_mut().for_each(|hit| hit.snippet.clear());
         }
+        (found.notes).extend(found.asks_for_limit.then(|| LIMITS.to_owned()));
         let why_none = if found.off_topic { OFF_TOPIC } else { NO_PAGE };
         (found.notes).extend((found.total == 0).then(|| why_none.to_owned()));
         Ok(Reply {
