@@ -112,7 +112,7 @@ fn every_example_compiles_and_a_broken_one_is_placed() {
     let project = with_copy();
     let report = project.cli_json(&["validate"]);
     assert_eq!(report["errors"], json!([]));
-    assert!(!report["not_checked"].to_string().contains("examples"));
+    assert_eq!(report["not_checked"], json!([]));
     assert!(report["examples"].as_u64() > Some(40));
 
     // One page is enough from here on, and saves a second run of the others' examples.
@@ -230,6 +230,19 @@ fn a_probe_that_one_card_has_recorded_gives_that_cards_figures() {
     let other_card = (PAGE, "=lone.a_ms-->", "=lone.a_ms@h100-->", "");
     let (_, said) = validate_with(&project, other_card, &["--no-compile"]);
     assert!(said.contains("`lone.a_ms@h100` is in no probe"), "{said}");
+
+    // But every probe must be in some record.
+    let lanes = json!({"kernels": [{"name": "probe_lone"}, {"name": "probe_new"}]});
+    project.write("manifests/registry_kernels.json", lanes.to_string());
+    let said = project
+        .cli(&["validate", "knowledge", "--no-compile"])
+        .stdout;
+    let said = String::from_utf8(said).unwrap();
+    assert!(
+        said.contains("figure: probe_new was never recorded"),
+        "{said}"
+    );
+    assert!(!said.contains("probe_lone was never"), "{said}");
 }
 
 #[test]

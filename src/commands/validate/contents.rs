@@ -76,7 +76,7 @@ pub fn read_data(files: &Files, found: &mut Findings) -> Result<Data> {
     let probes = (data.lanes.iter()).filter_map(|lane| lane.strip_prefix(PROBE_PREFIX));
     let lacks = |probe: &&str| !(data.records.iter()).any(|one| one.probes.contains_key(*probe));
     let absent = probes.filter(lacks);
-    let notes = absent.map(|probe| format!("{PROBE_PREFIX}{probe}, which was never recorded"));
-    found.not_checked.extend(notes);
+    let faults = absent.map(|probe| format!("{PROBE_PREFIX}{probe} was never recorded"));
+    found.add(Place::file(measurements::FOLDER), "figure", faults);
     Ok(data)
 }
