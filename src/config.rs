@@ -110,7 +110,7 @@ pub struct Settings {
     #[arg(long)]
     #[serde(alias = "allow-sockets")]
     pub allow_sockets: bool,
-    /// Let a program under ncu keep CAP_SYS_ADMIN, where nothing less opens the counters
+    /// Let a program under ncu keep CAP_SYS_ADMIN and CAP_PERFMON, where no safer way opens the counters
     #[arg(long)]
     #[serde(alias = "allow-admin")]
     pub allow_admin: bool,

@@ -7,7 +7,7 @@ use super::command::{Caps, Command, Outcome};
 use super::executor::Executor;
 use super::executors;
 use super::programs::{base_environment, installation, on_path};
-use super::sandbox::{self, Policy};
+use super::sandbox::{self, Counters, Policy};
 use super::worker::Series;
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -101,12 +101,20 @@ impl Launcher {
             .filter(|_| self.config.sandbox)
     }
 
-    /// What it leaves open besides under ncu, if that must keep `CAP_SYS_ADMIN` and the operator lets it.
-    pub fn counters_gap(&self) -> Option<String> {
-        let gap = "the profiled program has CAP_SYS_ADMIN, without which the counters are closed here \
-            (CAP_PERFMON is enough from driver 565)";
+    /// What ncu may keep of root's rights.
+    pub fn counters(&self) -> Counters {
         let is_allowed = self.config.sandbox && self.config.allow_admin;
-        (is_allowed && self.executor.gaps().counters_need_admin).then(|| gap.to_owned())
+        match is_allowed && self.executor.gaps().counters_need_admin {
+            true => Counters::AsAdmin,
+            false => Counters::IfSafe,
+        }
+    }
+
+    /// What that leaves open besides.
+    pub fn counters_gap(&self) -> Option<String> {
+        let gap = "the profiled program keeps root's CAP_SYS_ADMIN and CAP_PERFMON, without which the \
+            counters are closed here, and may be able to read other processes' environments";
+        (self.counters() == Counters::AsAdmin).then(|| gap.to_owned())
     }
 
     /// Refuses to run a profiler that could reach other sockets, unless the operator accepts it.

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::command::Command;
+use super::sandbox::Counters;
 
 #[derive(Default)]
 pub struct Observer {
@@ -17,8 +18,7 @@ pub struct Observer {
     pub warms_up: bool,
     /// Whether it may hold a card together with others of its kind.
     pub shares_card: bool,
-    /// Whether it keeps `CAP_SYS_ADMIN`, for the counters.
-    pub administers: bool,
+    pub counters: Counters,
 }
 
 impl Observer {
@@ -31,7 +31,7 @@ impl Observer {
         if let Some(policy) = &mut command.sandbox {
             policy.read.extend(self.read.iter().cloned());
             policy.write.extend(self.write.iter().cloned());
-            (policy.profiler, policy.administers) = (true, self.administers);
+            (policy.profiler, policy.counters) = (true, self.counters);
         }
     }
 }

@@ -390,8 +390,8 @@ int main(int argc, char** argv) {
         // Bit 21 is CAP_SYS_ADMIN.
         let script = "echo $((0x$(sed -n 's/^CapEff:\\t//p' /proc/$$/status) >> 21 & 1)); unshare --uts true || echo refused";
         assert_eq!(run(Command::new("sh").args(["-c", script])), "1\n");
-        for (administers, said) in [(true, "1\nrefused\n"), (false, "0\nrefused\n")] {
-            let policy = json!({"gpu": true, "profiler": true, "administers": administers});
+        for (counters, said) in [("as_admin", "1\nrefused\n"), ("if_safe", "0\nrefused\n")] {
+            let policy = json!({"gpu": true, "profiler": true, "counters": counters});
             let outcome = script_outcome(script, policy);
             assert_eq!(outcome["stdout"], said, "{outcome}");
         }
@@ -418,6 +418,44 @@ int main(int argc, char** argv) {
         });
         let said = |bit: u8| json!([format!("ncu cannot profile here: admin {bit}"), bit]);
         assert_eq!(contained.join().unwrap(), [said(0), said(1)]);
+    }
+
+    #[test]
+    #[ignore = "needs Landlock, and a user who may mount"]
+    fn only_ncu_keeps_the_right_to_monitor_and_cannot_read_other_environments() {
+        need(&["sandbox"]);
+        let mut other = Command::new("sleep")
+            .arg("600")
+            .env("KEY", "quokka")
+            .spawn()
+            .unwrap();
+        // Bit 38 is CAP_PERFMON.
+        let script = format!(
+            "echo $((0x$(sed -n 's/^CapEff:\\t//p' /proc/$$/status) >> 38 & 1)); \
+             cat /proc/{id}/environ /proc/{id}/task/{id}/environ | grep -ac quokka; grep -c MemTotal /proc/meminfo",
+            id = other.id()
+        );
+        let unconfined = run(Command::new("sh").args(["-c", &script]));
+        let confined = |counters: &str| {
+            let policy = json!({"gpu": true, "profiler": true, "counters": counters});
+            script_outcome(&script, policy)["stdout"].take()
+        };
+        let said = ["unused", "if_safe", "as_admin"].map(confined);
+        // As in Docker with --cap-add PERFMON, where nothing can be mounted.
+        let contained = std::thread::scope(|scope| {
+            let thread = scope.spawn(|| {
+                let mounting = rustix::thread::CapabilitySet::SYS_ADMIN;
+                rustix::thread::remove_capability_from_bounding_set(mounting).unwrap();
+                let policy = json!({"gpu": true, "counters": "if_safe"});
+                script_outcome(&script, policy)["stdout"].take()
+            });
+            thread.join().unwrap()
+        });
+        other.kill().unwrap();
+        other.wait().unwrap();
+        assert_eq!(unconfined, "1\n1\n1\n");
+        assert_eq!(said, ["0\n0\n1\n", "1\n0\n1\n", "1\n0\n1\n"]);
+        assert_eq!(contained, "0\n0\n1\n");
     }
 
     #[test]

@@ -25,7 +25,7 @@ const CHANGE_MODE: &[i64] = &[
     463,
 ];
 
-/// What `CAP_SYS_ADMIN` would open besides the counters.
+/// What `CAP_PERFMON` and `CAP_SYS_ADMIN` would open besides the counters.
 const ADMINISTRATION: &[i64] = &[
     libc::SYS_bpf,
     libc::SYS_fanotify_init,

@@ -13,7 +13,7 @@ use super::filters::{self, Fallible};
 use super::support::{
     confines_files, guards_devices, guards_truncation, has_scopes, has_seccomp, landlock_version,
 };
-use super::{Policy, capabilities, settings, splits};
+use super::{Counters, Policy, capabilities, procfs, splits};
 use crate::error::{Error, Result};
 
 /// The newest Landlock whose rights are all accounted for here.
@@ -84,8 +84,9 @@ fn confine(policy: &Policy, scratch: &Path) -> Fallible {
     let (mut folders, files): (Vec<_>, Vec<_>) =
         policy.write.iter().cloned().partition(|path| path.is_dir());
     folders.push(scratch.to_owned());
+    let is_alone = policy.counters != Counters::Unused && procfs::hide_other_processes().is_ok();
     if policy.profiler && policy.gpu && confines_files() {
-        settings::protect()?;
+        procfs::protect_settings()?;
     }
     if duties.connections && has_scopes() {
         scope_abstract_sockets()?;
@@ -99,7 +100,7 @@ fn confine(policy: &Policy, scratch: &Path) -> Fallible {
     if has_seccomp() {
         restrict_calls(policy, duties)?;
     }
-    Ok(capabilities::drop_others(policy)?)
+    Ok(capabilities::drop_others(policy.counters, is_alone)?)
 }
 
 /// For the broker, which connects in the command's place.
@@ -187,7 +188,7 @@ fn restrict_calls(policy: &Policy, duties: Duties) -> Fallible {
     if duties.signals {
         filters::block_indirect_signals()?;
     }
-    if policy.administers {
+    if policy.counters != Counters::Unused {
         filters::block_administration()?;
     }
     Ok(())

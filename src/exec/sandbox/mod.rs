@@ -12,7 +12,7 @@ mod filters;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
-mod settings;
+mod procfs;
 #[cfg(target_os = "linux")]
 mod splits;
 #[cfg(target_os = "linux")]
@@ -51,13 +51,24 @@ pub struct Policy {
     pub gpu: bool,
     /// It may run the caller's code, though it has no GPU.
     pub runs_code: bool,
-    /// The command is a profiler: its children use the GPU too, it may read the counters, and the
-    /// command's processes may connect to each other's Unix sockets.
+    /// The command is a profiler: its children use the GPU too, and its processes may connect to
+    /// each other's Unix sockets.
     pub profiler: bool,
     /// Where no broker can tell a profiler's own sockets from others, it may connect to any.
     pub any_socket: bool,
-    /// It keeps `CAP_SYS_ADMIN`, for the counters.
-    pub administers: bool,
+    pub counters: Counters,
+}
+
+/// What a command under root may keep of its rights, in order to read the GPU's counters.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Counters {
+    #[default]
+    Unused,
+    /// `CAP_PERFMON`, if other processes can be hidden from it.
+    IfSafe,
+    /// `CAP_PERFMON` and `CAP_SYS_ADMIN`, by the operator's leave.
+    AsAdmin,
 }
 
 impl Policy {

@@ -186,7 +186,7 @@ impl Passes<'_> {
             write: vec![self.folder.to_owned()],
             warms_up: true,
             shares_card: false,
-            administers: self.collector.programs.launcher.counters_gap().is_some(),
+            counters: self.collector.programs.launcher.counters(),
         };
         let ran = self.collector.watch(self.built, &observer);
         self.collector.task.check().map_err(Stop::Error)?;
