@@ -8,7 +8,7 @@ use super::repo::{Repo, without_password, without_suffix};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::mounts::Layout;
-use crate::{embedded, files, keys, mounts, text, user_folders};
+use crate::{embedded, files, keys, mounts, provenance, text, user_folders};
 
 #[derive(Default, Deserialize)]
 pub struct Map {
@@ -122,7 +122,9 @@ impl Map {
                 ));
             }
             (self.repos).retain(|repo| found.iter().any(|topic| topic.holds(repo)));
-            if named.is_none() && self.repos.iter().any(|repo| has(&repo.tags, name)) {
+            // A DCU runs ROCm's code, so `dcu` is no narrower than `rocm`.
+            let is_narrower = named.is_none() && !provenance::is_amd(name);
+            if is_narrower && self.repos.iter().any(|repo| has(&repo.tags, name)) {
                 self.repos.retain(|repo| has(&repo.tags, name));
             }
             self.topics = found;

@@ -178,7 +178,37 @@ fn a_bundled_topic_clones_only_the_repositories_that_hold_it() {
     };
     search(
         "normalization",
-        &["flash-attention", "flashinfer", "thunderkittens", "quack"],
+        &[
+            "cutlass",
+            "flash-attention",
+            "flashinfer",
+            "thunderkittens",
+            "quack",
+        ],
+    );
+    search("awq", &["vllm"]);
+    search("top-k", &["cccl", "flashinfer", "quack", "sglang"]);
+    search(
+        "fp4",
+        &[
+            "colfax-article-src",
+            "cutlass",
+            "flashinfer",
+            "deepgemm",
+            "thunderkittens",
+            "vllm",
+        ],
+    );
+    search(
+        "dcu",
+        &[
+            "hygon-hip-kernel-optimizer",
+            "hip",
+            "miopen",
+            "rocblas",
+            "hipblaslt",
+            "composable-kernel",
+        ],
     );
     search("softmax", &["flash-attention", "quack"]);
     search("cased", &["cccl"]);
