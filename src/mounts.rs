@@ -124,7 +124,7 @@ impl Layout {
     pub fn of(folder: &Path) -> Result<Self> {
         let is_document = |file: PathBuf| Format::of(&file.to_string_lossy()).is_some();
         let (root, is_manual) = match root_of(folder) {
-            Ok(root) if holds_pages(&root) => (root, false),
+            Ok(root) if holds_pages(&root) || has_map(&root) => (root, false),
             _ if files_under(folder).any(is_document) => (folder.canonicalize().at(folder)?, true),
             Err(error) if folder.is_dir() => {
                 return Err(Error::bad_input(format!(
@@ -138,41 +138,42 @@ impl Layout {
     }
 }
 
-/// Any project may have a `wiki/` or `sources/`. Those of a knowledge base hold a page with an id,
-/// or nothing yet.
+/// Any project may have a `wiki/` or `sources/`. Those of a knowledge base hold a page with an id.
+/// The front matter is not parsed, so that a page with a mistake in it counts, and is reported.
 fn holds_pages(root: &Path) -> bool {
-    const HEAD_BYTES: u64 = 64 << 10;
     let has_id = |file: PathBuf| {
-        let mut head = Vec::new();
-        if Format::of(&file.to_string_lossy()) == Some(Format::Markdown) {
-            let _ =
-                std::fs::File::open(file).map(|own| own.take(HEAD_BYTES).read_to_end(&mut head));
-        }
-        let head = text::decode(&head);
-        let front = head
-            .strip_prefix("---")
-            .and_then(|rest| rest.split("\n---").next());
-        let mut keys = front
-            .unwrap_or_default()
-            .lines()
-            .filter_map(|line| line.split_once(':'));
-        keys.any(|(key, _)| key.trim_matches(['"', '\'', '{', ' ']) == "id")
+        let head = head_of(&file);
+        let front = (head.strip_prefix("---")).and_then(|rest| rest.split("\n---").next());
+        let pairs = front.unwrap_or_default().split(['\n', '{', ',']);
+        let mut keys = pairs.filter_map(|pair| Some(pair.split_once(':')?.0));
+        keys.any(|key| key.trim_matches(['"', '\'', ' ']) == "id")
     };
-    let folders = PAGE_FOLDERS.map(|pages| root.join(pages));
-    let mut files = folders
-        .iter()
-        .flat_map(|folder| files_under(folder))
-        .peekable();
-    files.peek().is_none() || files.any(has_id)
+    let files = (PAGE_FOLDERS.iter()).flat_map(|pages| files_under(&root.join(pages)));
+    let is_markdown =
+        |file: &PathBuf| Format::of(&file.to_string_lossy()) == Some(Format::Markdown);
+    files.filter(is_markdown).any(has_id)
+}
+
+/// A knowledge base may bring repositories before it has pages. A web site's `index.json` has none.
+fn has_map(root: &Path) -> bool {
+    head_of(&root.join(INDEX)).contains("\"frameworks\":")
+}
+
+/// Empty if it is no regular file, or cannot be read.
+fn head_of(file: &Path) -> String {
+    const BYTES: u64 = 64 << 10;
+    let mut head = Vec::new();
+    if file.is_file() {
+        let _ = std::fs::File::open(file).map(|own| own.take(BYTES).read_to_end(&mut head));
+    }
+    text::decode(&head)
 }
 
 fn files_under(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = WalkDir::new(folder).min_depth(1).into_iter();
     let entries = entries.filter_entry(|entry| !is_beside_a_manual(entry.file_name()));
-    let files = entries
-        .flatten()
-        .filter(|entry| entry.file_type().is_file());
-    files.map(walkdir::DirEntry::into_path)
+    let paths = entries.flatten().map(walkdir::DirEntry::into_path);
+    paths.filter(|path| path.is_file())
 }
 
 impl Format {

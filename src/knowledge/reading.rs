@@ -35,24 +35,13 @@ pub struct Opened<'a> {
 }
 
 pub fn open<'a>(library: &'a Library, wanted: &Wanted) -> Result<Opened<'a>> {
-    let (located, anchor) = match (library.find(wanted.id.trim()), wanted.id.split_once('#')) {
-        (Err(_), Some((id, anchor))) => (library.find(id.trim())?, Some(anchor)),
-        (found, _) => (found?, None),
-    };
+    let (located, anchor) = find(library, wanted.id.trim())?;
     let Located { entry, corpus, .. } = located;
     // A manual's file is found by way of its first section, but is then read whole.
-    let is_named = |_: &&str| {
-        wanted
-            .id
-            .trim()
-            .to_lowercase()
-            .ends_with(&entry.id.to_lowercase())
-    };
-    let mut start = entry.anchor().filter(is_named).map(str::to_owned);
-    let (page, bundle) = (
-        located.read_at(start.as_deref())?,
-        Bundle::of(entry, corpus),
-    );
+    let is_named = (wanted.id.trim().to_lowercase()).ends_with(&entry.id.to_lowercase());
+    let mut start = entry.anchor().filter(|_| is_named).map(str::to_owned);
+    let page = located.read_at(start.as_deref())?;
+    let bundle = Bundle::of(entry, corpus);
     let (mut section, mut file) = (None, wanted.file.map(str::to_owned));
     let text = match (wanted.section.or(anchor), wanted.file, &bundle) {
         (Some(_), Some(_), _) => {
@@ -101,4 +90,17 @@ pub fn open<'a>(library: &'a Library, wanted: &Wanted) -> Result<Opened<'a>> {
         file,
         text,
     })
+}
+
+/// A page, and the section that its id goes on to name. Both a path and a heading may hold a `#`.
+fn find<'a, 'b>(library: &'a Library, id: &'b str) -> Result<(Located<'a>, Option<&'b str>)> {
+    let at = |(page, section): (&str, &'b str)| Ok((library.find(page.trim())?, Some(section)));
+    match (
+        library.find(id),
+        id.split_once('#').zip(id.rsplit_once('#')),
+    ) {
+        (Err(_), Some((first, last))) if first != last => at(last).or_else(|_| at(first)),
+        (Err(_), Some((only, _))) => at(only),
+        (found, _) => Ok((found?, None)),
+    }
 }

@@ -271,6 +271,145 @@ fn a_file_that_cannot_be_read_is_reported_and_the_rest_are_searched() {
 }
 
 #[test]
+fn text_in_an_odd_place_is_found_and_its_id_opens_it() {
+    let long = "word ".repeat(80);
+    let open_tags = "<a name=x><h2>Old</h2>".repeat(300);
+    let cases = [
+        (
+            "koala",
+            "rule.md#intro",
+            "---\n\n# Intro\n\nNote: a koala\n\n---\n".to_owned(),
+        ),
+        (
+            "wombat",
+            "front.md#top",
+            "---\n\ntitle: A wombat\n---\nText, wombat.\n".to_owned(),
+        ),
+        (
+            "numbat",
+            "long.md#word",
+            format!("{long}numbat\n---\n\nText.\n"),
+        ),
+        (
+            "echidna",
+            "note.rst#top",
+            ".. _a:\n\n.. note::\n\n   An echidna.\n".to_owned(),
+        ),
+        (
+            "possum",
+            "role.rst#top",
+            ":func:`f` is a possum.\n".to_owned(),
+        ),
+        (
+            "dingo",
+            "ends.html#one",
+            format!("<h2>One</h3><p>{long}dingo"),
+        ),
+        (
+            "bandicoot",
+            "long.html#word",
+            format!("<h2>{long}bandicoot</h2>"),
+        ),
+        (
+            "wallaby",
+            "single.html#a",
+            "<div class=toctree-wrapper><h1>A</h1>wallaby".to_owned(),
+        ),
+        (
+            "quokka",
+            "tabs.html#top",
+            "<div class=tabs><pre>quokka</pre></div>".to_owned(),
+        ),
+        (
+            "potoroo",
+            "old.html#last",
+            format!("{open_tags}<h2 id=last>End</h2>potoroo"),
+        ),
+        ("bilby", "C#/é: b.md#größe", "# Größe\n\nbilby\n".to_owned()),
+    ];
+    let project = Project::new().mounting("m");
+    for (_, place, content) in &cases {
+        project.write(&format!("m/{}", place.rsplit_once('#').unwrap().0), content);
+    }
+    project.write(
+        "m/label.rst",
+        "..\n   platypus\n\n:orphan:\n\n.. toctree::\n\n   platypus\n",
+    );
+    project.write(
+        "m/menu.html",
+        "<ul class=tablist><li>platypus</ul><li class=toctree-l1>platypus",
+    );
+    project.write(
+        "m/C#/api.md",
+        "int my_f ( int a )\n\n###### Returns\n\nOne.\n",
+    );
+    project.write("m/two  gaps.md", "# Gaps\n");
+    let mut client = project.serve();
+    for (word, place, _) in cases {
+        let found = client.json("query", json!({"query": word, "regex": true}));
+        let id = column(&found["hits"], "id").concat();
+        assert!(id.starts_with(&format!("m:{place}")), "{word}: {id}");
+        assert!(body(&mut client, &id).contains(word), "{id}");
+    }
+    assert_eq!(hits(&mut client, "platypus"), json!([]));
+    assert_eq!(body(&mut client, "m:front.md"), "Text, wombat.\n");
+    assert_eq!(
+        body(&mut client, "m:C#/api.md#returns"),
+        "###### Returns\n\nOne.\n"
+    );
+    let id = client.json("get_page", json!({"id": "two  gaps.md"}))["id"].take();
+    assert_eq!(body(&mut client, id.as_str().unwrap()), "# Gaps\n");
+}
+
+#[test]
+fn a_web_page_keeps_its_exponents_columns_and_gaps() {
+    let project = Project::new().mounting("m");
+    let page = "<h1>Grid<br>limits</h1><p>x<sub>1</sub> &lt; 2<sup>31</sup></p>always\
+        <table><tr><td><td>A<td>B<tr><td><p>x</p><td><td>2</table>";
+    project.write("m/a.html", page);
+    assert_eq!(
+        body(&mut project.serve(), "a.html").trim_end(),
+        "# Grid limits\n\nx_1 < 2^31\n\nalways\n\n| A | B\nx | | 2"
+    );
+}
+
+#[test]
+fn a_link_does_not_reach_the_hidden_files_of_a_manual_outside_the_workspace() {
+    let outside = Project::new();
+    let folder = outside.path("m");
+    outside.write("m/a.md", "# A numbat\n");
+    let secret = outside.write("m/.git/config", "platypus");
+    std::os::unix::fs::symlink(secret, folder.join("link.md")).unwrap();
+    let project = Project::new().flag("corpus", format!("m={}", folder.display()));
+    let mut client = project.serve();
+    assert_eq!(hits(&mut client, "numbat")[0]["id"], "m:a.md#a-numbat");
+    assert_eq!(hits(&mut client, "platypus"), json!([]));
+    client.refuses("get_page", json!({"id": "link.md"}), "out of reach");
+}
+
+#[test]
+fn a_folder_is_a_knowledge_base_by_its_pages_or_its_map() {
+    let project = Project::new()
+        .mounting("docs")
+        .mounting("flow")
+        .mounting("map");
+    project.write("docs/wiki/.gitkeep", "");
+    project.write("docs/guide.md", "# Guide\n\nA numbat.\n");
+    project.write(
+        "flow/wiki/a.md",
+        "---\n{title: A, id: flowing}\n---\nA koala.\n",
+    );
+    project.write("map/wiki/README.md", "Pages go here.\n");
+    let map = json!({"frameworks": [{"id": "burrow", "url": "code"}]});
+    project.write("map/index.json", map.to_string());
+    let mut client = project.serve();
+    assert_eq!(hits(&mut client, "numbat")[0]["id"], "docs:guide.md#guide");
+    assert_eq!(hits(&mut client, "koala")[0]["id"], "flowing");
+    let listed = client.json("list_upstream", json!({})).to_string();
+    assert!(listed.contains("burrow"), "{listed}");
+}
+
+#[test]
 fn a_manual_leaves_the_first_places_of_an_ordinary_question_to_the_pages() {
     let project = Project::new().mounting("m");
     let section =

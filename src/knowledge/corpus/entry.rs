@@ -100,6 +100,11 @@ impl Entry {
         self.section.as_ref().map(|section| &*section.anchor)
     }
 
+    /// A section's id without its anchor. It differs from a path that has odd white space.
+    pub fn id_of_file(&self) -> Option<&str> {
+        self.id.strip_suffix(self.anchor()?)?.strip_suffix('#')
+    }
+
     /// The folder of its diff and files: the one it names, or else the first that exists of those
     /// where the corpora's own tools look.
     pub fn bundle(&self, corpus: &Corpus) -> Option<String> {

@@ -32,7 +32,8 @@ pub struct Corpus {
     commit: Option<String>,
     repository: OnceLock<Option<Mutex<git2::Repository>>>,
     page_bytes: usize,
-    /// Keeps a corpus that lies in the workspace from exposing the workspace's hidden files.
+    /// Keeps a corpus that lies in the workspace from exposing the workspace's hidden files, and a
+    /// manual from exposing its own.
     pub screen: Screen,
 }
 
@@ -46,6 +47,8 @@ impl Corpus {
 
     pub fn mounted(mount: &Mount, config: &Config) -> Result<Self> {
         let Layout { root, is_manual } = mount.layout()?;
+        // Any text passes for a document, so a link must not lead to a manual's own hidden files.
+        let screen = (config.screen_around(&mount.folder)).over(is_manual.then_some(&root));
         Ok(Self {
             name: mount.name.clone(),
             local: mount.local,
@@ -55,7 +58,7 @@ impl Corpus {
             commit: mount.commit.clone(),
             repository: OnceLock::new(),
             page_bytes: config.limits.page_bytes,
-            screen: config.screen_around(&mount.folder),
+            screen,
         })
     }
 

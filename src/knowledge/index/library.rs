@@ -110,6 +110,7 @@ impl Library {
             .or_else(|| first(&|entry| entry.id.eq_ignore_ascii_case(name)))
             .or_else(|| first(&|e| is_path(Some(&e.path)) || is_path(without_page_ending(&e.path))))
             .or_else(|| first(&|entry| entry.path.ends_with(&link)))
+            .or_else(|| first(&|entry| entry.id_of_file() == Some(name)))
             .or_else(|| first(&|e| e.section.iter().any(|s| s.file_id.as_deref() == Some(name))));
         if let Some(found) = found {
             return Ok(found);

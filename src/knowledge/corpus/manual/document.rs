@@ -60,12 +60,7 @@ pub struct Section {
 impl Document {
     pub fn parse(path: &str, content: &str) -> Result<Self> {
         let format = Format::of(path).ok_or_else(|| Error::bad_input("it is no document"))?;
-        // A file may also open with a rule, and have another further down.
-        let front = split_frontmatter(content).and_then(|(front, body)| match yaml::parse(front) {
-            Ok(Value::Object(front)) => Some((front, body)),
-            _ => None,
-        });
-        let (front, content) = front.unwrap_or((Map::new(), content));
+        let (front, content) = front_matter(content).unwrap_or((Map::new(), content));
         let Outlined {
             title,
             body,
@@ -91,7 +86,11 @@ impl Document {
         let mut top = Mark::heading(usize::MAX, title.as_deref().unwrap_or(path), 0, 0);
         let title = top.title.replace('`', "");
         let before = &body[..marks.first().map_or(body.len(), |first| first.offset)];
-        if has_prose(before, format) {
+        let has_prose = match format {
+            Format::Rst => rst::has_prose(before),
+            _ => before.contains(char::is_alphanumeric),
+        };
+        if has_prose {
             top.anchor = Some("top".to_owned());
             marks.insert(0, top);
         }
@@ -230,10 +229,17 @@ impl Document {
     }
 }
 
-/// The labels and comments that open most reStructuredText files are no section.
-fn has_prose(text: &str, format: Format) -> bool {
-    let is_markup = |line: &str| format == Format::Rst && line.starts_with(['.', ' ', ':']);
-    (text.lines()).any(|line| line.contains(char::is_alphanumeric) && !is_markup(line))
+/// A file may also open with a rule, and have another further down. What lies between can be valid
+/// YAML by chance, as "Note: read this" is, but it starts with an empty line or a heading.
+fn front_matter(content: &str) -> Option<(Map<String, Value>, &str)> {
+    let (written, body) = split_frontmatter(content)?;
+    let Value::Object(front) = yaml::parse(written).ok()? else {
+        return None;
+    };
+    let opening = written.lines().nth(1)?.trim();
+    let is_known = |key: &String| key == "id" || key == "title" || KEYS.contains(&key.as_str());
+    let is_text = (opening.is_empty() || opening.starts_with('#')) && !front.keys().any(is_known);
+    (!is_text).then_some((front, body))
 }
 
 /// A heading with no anchor gets the one that GitHub would give it. A repeat gets `-1`, `-2`.

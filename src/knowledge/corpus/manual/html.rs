@@ -5,17 +5,20 @@
 use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 
 use super::names;
-use super::outline::{Mark, Outlined};
+use super::outline::{Mark, Outlined, without_signs};
 use crate::markdown;
 
 const VOID: &str = "area base br col embed hr img input link meta param source track wbr";
-const BLOCKS: &str = "article blockquote caption div dl figure hr ol p section table ul";
+const BLOCKS: &str = "address article aside blockquote caption details div dl figcaption figure \
+    header hr ol p section summary table ul";
+const HEADINGS: &str = "h1 h2 h3 h4 h5 h6";
 const UNREAD_TAGS: &str = "button footer iframe nav noscript script select style svg template";
 const UNREAD_ROLES: &str = "banner contentinfo navigation search";
 /// The classes and ids under which Sphinx, MkDocs, Docusaurus and Doxygen put no content.
 const UNREAD_NAMES: &str = "MSearchSelectWindow footer hash-link headerlink lineno linenos navpath \
-    permalink sphinxsidebar tabs tabs2 titlearea toc toctree-wrapper viewcode-link";
-/// Elements below this depth count as text of the one that holds them.
+    permalink sphinxsidebar tablist titlearea toc toctree-l1 viewcode-link";
+/// Plain elements below this depth count as text of the one that holds them. Old pages get there by
+/// leaving tags open, so headings and the like may go twice as deep.
 const DEEPEST: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,6 +54,8 @@ struct Reader {
     /// That of the last heading.
     level: usize,
     has_main: bool,
+    /// The table's current row has had a cell, even an empty one.
+    has_cell: bool,
 }
 
 pub fn read(html: &str) -> Outlined {
@@ -131,7 +136,8 @@ impl Reader {
         if role != Role::Unread {
             self.separate(&name, role);
         }
-        if !among(VOID, &name) && !tag.self_closing && self.open.len() < DEEPEST {
+        let deepest = DEEPEST * if role == Role::Plain { 1 } else { 2 };
+        if !among(VOID, &name) && !tag.self_closing && self.open.len() < deepest {
             let start = self.out.body.len();
             let tag = name;
             self.open.push(Element { tag, role, start });
@@ -143,12 +149,12 @@ impl Reader {
         if !self.is_read() {
             return;
         }
-        let in_item = self
-            .open
-            .last()
-            .is_some_and(|own| among("dd li td th", &own.tag));
         match (tag, role) {
             ("br", _) if self.is_in(Role::Preformatted) => self.out.body.push('\n'),
+            // Without these, 2 to the 31st would read as 231.
+            ("sup", _) => self.out.body.push('^'),
+            ("sub", _) => self.out.body.push('_'),
+            ("br", _) if self.is_in_line() => self.text(" "),
             _ if self.is_in_line() => {}
             (_, Role::Heading(_) | Role::Signature | Role::Term | Role::Preformatted) => {
                 self.break_lines(2);
@@ -157,19 +163,32 @@ impl Reader {
                 self.break_lines(1);
                 self.out.body += "- ";
             }
-            ("td" | "th", _) if !self.out.body.ends_with('\n') => self.out.body += " | ",
-            ("p", _) if in_item => self.text(" "),
+            ("td" | "th", _) if self.has_cell => {
+                self.out.body += if self.out.body.ends_with([' ', '\n']) {
+                    "| "
+                } else {
+                    " | "
+                };
+            }
+            ("p", _) if self.is_in_item() => self.text(" "),
             ("br" | "dd" | "tr", _) => self.break_lines(1),
             _ if among(BLOCKS, tag) => self.break_lines(2),
             _ => {}
         }
+        self.has_cell = tag != "tr" && (self.has_cell || among("td th", tag));
     }
 
     fn end(&mut self, tag: &str) {
-        if let Some(at) = self.open.iter().rposition(|own| own.tag == tag) {
+        // As in a browser, the end tag of any heading ends the one that is open.
+        let is_heading = among(HEADINGS, tag);
+        let is_ended = |own: &Element| own.tag == tag || (is_heading && among(HEADINGS, &own.tag));
+        if let Some(at) = self.open.iter().rposition(is_ended) {
             self.close_to(at);
-            if tag != "p" && among(BLOCKS, tag) && self.is_read() && !self.is_in_line() {
-                self.break_lines(2);
+            match tag {
+                _ if !self.is_read() || self.is_in_line() => {}
+                "p" if self.is_in_item() => self.text(" "),
+                _ if among(BLOCKS, tag) => self.break_lines(2),
+                _ => {}
             }
         }
     }
@@ -197,10 +216,9 @@ impl Reader {
                     self.out.body += &markdown::fence("", content.trim_start_matches('\n'));
                 }
                 (Role::Heading(level), _) => {
-                    let mut mark = Mark::heading(level, words, start, 0);
-                    self.out.body += &format!("{} {}\n\n", "#".repeat(level), mark.title);
-                    (mark.anchor, mark.text_offset) = (id, self.out.body.len());
-                    self.out.marks.push(mark);
+                    self.out.body += &format!("{} {}\n\n", "#".repeat(level), without_signs(words));
+                    let mark = Mark::heading(level, words, start, self.out.body.len());
+                    self.out.marks.push(Mark { anchor: id, ..mark });
                     (self.level, self.id) = (level, None);
                 }
                 (_, Some(name)) => {
@@ -216,7 +234,10 @@ impl Reader {
                     self.out.body += words;
                     self.id = None;
                 }
-                _ => (self.out.body, self.id) = (std::mem::take(&mut self.out.body) + words, None),
+                _ => {
+                    self.out.body += words;
+                    self.id = None;
+                }
             }
         }
     }
@@ -259,6 +280,10 @@ impl Reader {
     /// Whether the text goes into something that is rewritten when it ends, and holds no headings.
     fn is_in_line(&self) -> bool {
         (self.open.iter()).any(|own| !matches!(own.role, Role::Plain | Role::Unread | Role::Main))
+    }
+
+    fn is_in_item(&self) -> bool {
+        (self.open.last()).is_some_and(|own| among("dd li td th", &own.tag))
     }
 
     fn is_in_heading(&self) -> bool {

@@ -31,13 +31,14 @@ pub struct Mark {
 
 impl Mark {
     pub fn heading(level: usize, title: &str, offset: usize, text_offset: usize) -> Self {
-        // Permalink signs: Sphinx's, Doxygen's, and those drawn from an icon font.
-        let is_sign = |c| matches!(c, '¶' | '◆' | '🔗' | '\u{200b}' | '\u{e000}'..='\u{f8ff}');
+        let title = without_signs(title);
+        // A paragraph with a rule right under it is a heading too, and all of it must be found.
+        let is_cut = title.len() > TITLE_BYTES;
         Self {
             level,
-            title: text::one_line(&text::clip(title.trim(), TITLE_BYTES).replace(is_sign, "")),
+            title: text::clip(&title, TITLE_BYTES),
             offset,
-            text_offset,
+            text_offset: if is_cut { offset } else { text_offset },
             ..Self::default()
         }
     }
@@ -50,4 +51,10 @@ impl Mark {
             ..Self::heading(level, name, offset, offset)
         }
     }
+}
+
+/// A heading on one line, without the permalink sign of Sphinx, Doxygen or an icon font.
+pub fn without_signs(title: &str) -> String {
+    let is_sign = |c| matches!(c, '¶' | '◆' | '🔗' | '\u{200b}' | '\u{e000}'..='\u{f8ff}');
+    text::one_line(&title.replace(is_sign, ""))
 }

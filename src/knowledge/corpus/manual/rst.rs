@@ -11,11 +11,15 @@ use super::outline::{Mark, Outlined};
 use crate::text;
 
 const OBJECTS: &str = "attribute class data enum exception function macro method struct type";
+/// The directives that put no text of their own on the page.
+const UNSHOWN: &str = "contents currentmodule default-domain default-role highlight image include \
+    index meta module namespace raw role toctree";
 const MODULE_BYTES: usize = 200;
 
+static DIRECTIVE: LazyLock<Regex> =
+    LazyLock::new(|| text::pattern(r"^\s*\.\. (?:\w+:)?(?:auto)?([\w-]+)::\s*(.*)"));
+
 pub fn read(body: &str) -> Outlined {
-    static DIRECTIVE: LazyLock<Regex> =
-        LazyLock::new(|| text::pattern(r"^\s*\.\. (?:\w+:)?(?:auto)?([\w-]+)::\s*(.*)"));
     let mut start = 0;
     let lines = Vec::from_iter(body.split_inclusive('\n').map(|line| {
         start += line.len();
@@ -71,6 +75,27 @@ pub fn read(body: &str) -> Outlined {
         body: body.to_owned(),
         marks,
     }
+}
+
+/// The labels, comments and settings that open most files are no prose, but a note or a table is.
+pub fn has_prose(text: &str) -> bool {
+    let mut is_shown = true;
+    text.lines().any(|line| {
+        let mut words = line.trim();
+        if line.starts_with(".. ") || line.trim_end() == ".." {
+            let found = DIRECTIVE.captures(line);
+            let found = found.filter(|found| !UNSHOWN.split(' ').any(|own| own == &found[1]));
+            is_shown = found.is_some();
+            words = found
+                .and_then(|own| own.get(2))
+                .map_or("", |own| own.as_str());
+        } else if line.starts_with(|c: char| !c.is_whitespace()) {
+            is_shown = true;
+        }
+        let first = words.split(' ').next().unwrap_or_default();
+        let is_option = first.starts_with(':') && first.ends_with(':');
+        is_shown && !is_option && words.contains(char::is_alphanumeric)
+    })
 }
 
 /// The title that starts at the first of these lines, its style, and how many lines it takes.
