@@ -1,6 +1,5 @@
 //! Which corpora are mounted: those that `corpus add` remembered, then those of the settings.
 
-use std::ffi::OsStr;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -113,11 +112,20 @@ pub fn root_of(folder: &Path) -> Result<PathBuf> {
     Err(Error::bad_input(format!("{} {why}", folder.display())))
 }
 
-/// Whether a file or folder is hidden, holds packages, or is one that Sphinx generates around a text.
-pub fn is_beside_a_manual(name: &OsStr) -> bool {
+/// Whether a file or folder is hidden, holds packages, or is one that Sphinx or a browser puts
+/// around a text.
+pub fn is_beside_a_manual(path: &Path) -> bool {
     const NAMES: &str = "node_modules site-packages _modules _static _templates genindex.html \
         py-modindex.html";
-    name.as_encoded_bytes().starts_with(b".") || NAMES.split(' ').any(|own| own == name)
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    // A browser saves the scripts and frames of PAGE.html in PAGE_files.
+    let is_saved = |page: &str| {
+        let is_there = |ending| path.with_file_name(format!("{page}.{ending}")).is_file();
+        ["html", "htm"].into_iter().any(is_there)
+    };
+    name.starts_with('.')
+        || NAMES.split(' ').any(|own| own == name)
+        || name.strip_suffix("_files").is_some_and(is_saved)
 }
 
 impl Layout {
@@ -171,7 +179,7 @@ fn head_of(file: &Path) -> String {
 
 fn files_under(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = WalkDir::new(folder).min_depth(1).into_iter();
-    let entries = entries.filter_entry(|entry| !is_beside_a_manual(entry.file_name()));
+    let entries = entries.filter_entry(|entry| !is_beside_a_manual(entry.path()));
     let paths = entries.flatten().map(walkdir::DirEntry::into_path);
     paths.filter(|path| path.is_file())
 }

@@ -428,3 +428,21 @@ fn a_manual_leaves_the_first_places_of_an_ordinary_question_to_the_pages() {
         .count();
     assert!((1..=5).contains(&of_manual), "{of_manual}");
 }
+
+#[test]
+fn what_a_browser_saves_beside_a_page_is_left_out_and_a_single_file_is_refused() {
+    let project = Project::new().mounting("m");
+    let page = project.write("m/PTX 9.1.html", "<h1>Copies</h1><p>A numbat.</p>");
+    project.write(
+        "m/PTX 9.1_files/banner.html",
+        "<h1>Cookies</h1><p>A koala.</p>",
+    );
+    project.write("m/object_files/elf.html", "<h1>ELF</h1><p>An echidna.</p>");
+    let mut client = project.serve();
+    let found =
+        ["numbat", "koala", "echidna"].map(|word| column(&hits(&mut client, word), "id").len());
+    assert_eq!(found, [1, 0, 1]);
+    let added = project.cli(&["corpus", "add", "one", page.to_str().unwrap()]);
+    assert_eq!(added.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&added.stderr).contains("is a file"));
+}

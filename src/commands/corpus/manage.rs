@@ -185,6 +185,9 @@ fn position(list: &List, name: &str) -> Result<usize> {
 fn locate(config: &Config, source: &str) -> Result<Repo> {
     let id = text::clip(&upstream::without_password(source), 200);
     match Path::new(source).canonicalize() {
+        Ok(file) if file.is_file() => Err(Error::bad_input(format!(
+            "{source} is a file: name the folder that holds it"
+        ))),
         Ok(folder) => Ok(Repo::at(&id, &folder.to_string_lossy())),
         Err(_) if source.contains("://") => Ok(Repo::at(&id, source)),
         Err(error) if source.starts_with(['/', '.', '~']) => {

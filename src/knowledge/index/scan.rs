@@ -51,7 +51,7 @@ pub fn pages(corpus: &Corpus, mut entering: impl FnMut(&Path)) -> Stamps {
             let path = Path::new(&folder).join(&name).display().to_string();
             let may_be_hidden = corpus.is_manual || screen::starts_with_a_dot(&name);
             let state = match entry.file_type() {
-                _ if corpus.is_manual && mounts::is_beside_a_manual(&name) => continue,
+                _ if corpus.is_manual && mounts::is_beside_a_manual(&entry.path()) => continue,
                 _ if may_be_hidden && corpus.screen.hides(&entry.path()) => continue,
                 Ok(kind) if kind.is_dir() => {
                     pending.push(path);
