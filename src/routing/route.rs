@@ -23,17 +23,21 @@ pub struct Route {
 }
 
 impl Route {
-    /// What is `given` overrides what is `implied`, and may name a `device`.
+    /// What is `given` overrides what is `implied`, and may name a `device`. A problem's axis
+    /// stands for its fact.
     pub fn of(
         tree: &'static Tree,
         implied: Given,
         given: Given,
         card: Option<&Gpu>,
     ) -> Result<Self> {
-        let known = Vec::from_iter(tree.facts.keys().map(String::as_str).chain(["device"]));
+        let axes = tree.axes();
+        let mut known = Vec::from_iter(tree.facts.keys().map(String::as_str).chain(["device"]));
+        known.extend(axes.keys());
         let mut facts = Given::new();
         for (name, value) in (given.into_iter()).filter(|(_, own)| !own.is_null() && own != "") {
-            let name = typed::name_among(&name, &known).map_or(name, str::to_owned);
+            let own = typed::name_among(&name, &known).unwrap_or(&name);
+            let name = axes.get(own).map_or(own, |fact| fact).to_owned();
             if facts.insert(name.clone(), value).is_some() {
                 return Err(Error::bad_input(format!("fact `{name}` is given twice")));
             }

@@ -105,6 +105,17 @@ impl Tree {
         serde_saphyr::from_str(yaml).map_err(|error| text::first_line(&error.to_string()))
     }
 
+    /// The axes of the packets' problems, each with the fact that a `shape` sets it to.
+    pub fn axes(&self) -> IndexMap<&str, &str> {
+        let shapes = self.packets.iter().flat_map(|rule| &rule.shape);
+        let pairs = shapes.flat_map(|shape| shape.split(','));
+        (pairs.filter_map(|pair| pair.trim().strip_suffix('}')?.split_once("={")))
+            .filter(|(axis, fact)| {
+                !self.facts.contains_key(*axis) && self.facts.contains_key(*fact)
+            })
+            .collect()
+    }
+
     /// Every condition, with the place that holds it.
     pub fn conditions(&self) -> Vec<(String, &Condition)> {
         let mut all = Vec::new();

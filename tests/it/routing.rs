@@ -118,6 +118,26 @@ fn the_device_sets_the_wave_and_rules_out_what_it_lacks() {
 }
 
 #[test]
+fn a_problems_axes_stand_for_its_facts() {
+    let project = Project::new().without_gpu();
+    let mut client = project.serve();
+    for (operator, shape) in [
+        ("softmax", "rows=4096,n=1000"),
+        ("sum", "rows=4096,n=1000"),
+        ("cumsum", "rows=4096,n=1000"),
+        ("silu_mul", "rows=4096,n=1000"),
+        ("rope", "rows=4096,n=1024,dim=64"),
+        ("topk", "rows=4096,n=1000,k=8"),
+        ("transpose", "rows=4096,n=1000"),
+        ("gemm", "m=4096,n=1024,k=512"),
+        ("prefill", "batch=2,seq=1024,heads=8,kv_heads=2,dim=64"),
+    ] {
+        let decision = route(&mut client, operator, json!(shape));
+        assert_eq!(decision["task"]["shape"], shape, "{operator}: {decision}");
+    }
+}
+
+#[test]
 fn a_wrong_fact_is_refused_and_an_unknown_one_is_reported() {
     let project = Project::new().without_gpu();
     let mut client = project.serve();
