@@ -89,6 +89,22 @@ fn each_planted_fault_is_named() {
 }
 
 #[test]
+fn every_wrong_key_of_a_page_is_named_at_once() {
+    let project = with_copy();
+    let page = "---\nid: mine\ntitle: Mine\ntags: 3\ncolour: red\n---\n# Mine\n";
+    project.write("knowledge/wiki/mine.md", page);
+    let output = project.cli(&["validate", ".", "--no-compile"]);
+    let said = String::from_utf8(output.stdout).unwrap();
+    for fault in [
+        "lacks `type`, `summary`, `vendor`, `architectures`, `languages`, `confidence`, `evidence_level`, `references`",
+        "tags: invalid type",
+        "colour: unknown field",
+    ] {
+        assert!(said.contains(fault), "{said}");
+    }
+}
+
+#[test]
 fn fix_rewrites_a_stale_figure_however_the_page_was_saved() {
     let project = with_copy();
     let file = format!("knowledge/{PAGE}");

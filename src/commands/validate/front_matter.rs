@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use super::contents::Document;
 use super::files::{Files, VOCABULARY, column};
@@ -11,9 +11,23 @@ use crate::error::{Error, Result};
 use crate::knowledge::SourceRef;
 use crate::{embedded, text};
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-#[expect(dead_code, reason = "reading a field checks its type")]
+const REQUIRED: [&str; 11] = [
+    "id",
+    "title",
+    "type",
+    "summary",
+    "vendor",
+    "architectures",
+    "languages",
+    "tags",
+    "confidence",
+    "evidence_level",
+    "references",
+];
+
+/// Every field has a default, so that each key can be read, and found at fault, by itself.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 struct FrontMatter {
     id: String,
     title: String,
@@ -41,8 +55,8 @@ struct FrontMatter {
     imported_path: Option<String>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 struct Reference {
     title: String,
     url: String,
@@ -64,10 +78,11 @@ pub fn check(documents: &[Document], files: &Files, found: &mut Findings) -> Res
                 found.add(Place::file(&page.path), "vocabulary", [fault]);
             }
         }
-        let faults = match serde_path_to_error::deserialize(Value::from(page.frontmatter.clone())) {
-            Ok(front) => broken_rules(document, &front, &repositories),
-            Err(error) => vec![error.to_string()],
-        };
+        let mut faults = wrong_keys(&page.frontmatter);
+        if faults.is_empty() {
+            let front = serde_json::from_value(page.frontmatter.clone().into());
+            faults = broken_rules(document, &front.map_err(Error::internal)?, &repositories);
+        }
         found.add(Place::file(&page.path), "schema", faults);
     }
     let has_page = |id: &String| documents.iter().any(|it| it.page.id == format!("ref-{id}"));
@@ -75,6 +90,19 @@ pub fn check(documents: &[Document], files: &Files, found: &mut Findings) -> Res
     let faults = pageless.map(|id| format!("{id} has no page ref-{id}"));
     found.add(Place::file("manifests/upstream.json"), "link", faults);
     Ok(())
+}
+
+/// The keys that are unknown, of the wrong type, or missing.
+fn wrong_keys(front: &Map<String, Value>) -> Vec<String> {
+    let errors = front.iter().filter_map(|(key, value)| {
+        serde_path_to_error::deserialize::<_, FrontMatter>(json!({key: value})).err()
+    });
+    let mut faults = Vec::from_iter(errors.map(|error| error.to_string()));
+    let missing = Vec::from_iter(REQUIRED.into_iter().filter(|key| !front.contains_key(*key)));
+    if !missing.is_empty() {
+        faults.push(format!("the front matter lacks `{}`", missing.join("`, `")));
+    }
+    faults
 }
 
 fn broken_rules(document: &Document, front: &FrontMatter, repositories: &[String]) -> Vec<String> {
