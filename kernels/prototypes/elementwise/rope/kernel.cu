@@ -6,7 +6,7 @@
 //
 // Suits: any count of tokens and heads, with a head of a multiple of 16 elements. The tensors must
 // be 16-byte aligned, as any allocation is.
-// Explained in: routing-elementwise-INDEX, skill-vectorized-access, skill-ilp.
+// Explained in: topic-rope, skill-vectorized-access, skill-ilp.
 #include "../../rowwise/packed.cuh"
 
 #ifndef ROPE_THREADS

@@ -13,7 +13,7 @@
 // layout.cuh names the parts, and roles.cuh puts them together. Suits any batch, lengths and
 // grouping of heads. It takes about 3 us more than a plain read, for finding the first page and for
 // the merge, which shows on a cache of under 50 MB. A group of over 32 heads reads its pages again.
-// Explained in: topic-attention, skill-async-copy, skill-memory-ordering.
+// Explained in: topic-decode-attention, skill-async-copy, skill-memory-ordering.
 //
 // Build with -gencode arch=compute_90a,code=sm_90a.
 #include <algorithm>

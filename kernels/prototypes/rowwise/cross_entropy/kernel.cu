@@ -9,7 +9,7 @@
 //
 // Suits any shape, odd vocabulary sizes included. Rows of more than about 512K elements (64K on
 // cards without clusters) are read twice. Logits of minus infinity, as a mask leaves, give zero.
-// Explained in: topic-normalization, skill-clusters-dsmem, skill-register-pressure.
+// Explained in: topic-cross-entropy, skill-clusters-dsmem, skill-register-pressure.
 #include "../exponentials.cuh"
 #include "../launch_rows.cuh"
 

@@ -9,7 +9,7 @@
 // Suits sides of up to 2^30, and best many rows, next to which the partial rows are small. Rows of
 // more than 16K elements are shared by a cluster. Beyond 128K, or without clusters, they are read
 // twice. Both limits are a quarter lower if n is not a multiple of 8.
-// Explained in: topic-normalization, skill-persistent-kernels, skill-async-copy.
+// Explained in: topic-norm-backward, skill-persistent-kernels, skill-async-copy.
 #include <algorithm>
 #include <numeric>
 

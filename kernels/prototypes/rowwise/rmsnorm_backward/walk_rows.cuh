@@ -1,5 +1,5 @@
 // The kernel that walks the rows. It writes dx, and gathers the weight's gradient in registers.
-// Explained in: topic-normalization, skill-async-copy.
+// Explained in: topic-norm-backward, skill-async-copy.
 #pragma once
 
 #include "../hopper_launch.cuh"

@@ -11,7 +11,7 @@
 // Suits any k, and rows of under 2^30 elements. The result is exact and the same on every run: ties
 // go to the lower column, and NaN is above infinity. A k of many thousands is sorted by one block,
 // which is slow if rows are few.
-// Explained in: skill-warp-primitives, skill-atomic-reduction, skill-dependent-launch.
+// Explained in: topic-top-k, skill-warp-primitives, skill-atomic-reduction, skill-dependent-launch.
 #include <algorithm>
 
 #include "../../common/host.cuh"

@@ -9,7 +9,7 @@ Rows may have any stride. So in a Hugging Face model, x is the projection's outp
 transposed, viewed as [tokens, heads * dim]. Its cos and sin repeat their first half, and may be
 shared by the batch: pass that half, with a row for each token.
 
-Page: routing-elementwise-INDEX.
+Page: topic-rope.
 """
 
 import torch
