@@ -1,5 +1,6 @@
 //! The command line: every tool as a subcommand, and the commands for people.
 
+mod bare_words;
 mod corpus;
 mod launch;
 mod options;

@@ -15,6 +15,7 @@ use crate::tools::{Answer, Format};
 
 /// The command did its work, and a kernel or a check failed.
 pub const FAILED: u8 = 1;
+const MISSING: u8 = 3;
 const MACHINE_FAILED: u8 = 4;
 
 static FAILURE: OnceLock<io::Error> = OnceLock::new();
@@ -35,10 +36,11 @@ pub fn answer(answer: &Answer) -> u8 {
         _ => write_line(&answer.text),
     }
     match answer.error {
+        None if answer.unavailable => MISSING,
         None if answer.failed => FAILED,
         None => 0,
         Some(Kind::BadInput) => 2,
-        Some(Kind::Unavailable) => 3,
+        Some(Kind::Unavailable) => MISSING,
         Some(Kind::Machine | Kind::Cancelled) => MACHINE_FAILED,
         Some(Kind::Internal) => 5,
     }

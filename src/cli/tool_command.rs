@@ -7,7 +7,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Map, Value};
 
 use super::options::Given;
-use super::{output, script_flags, status_line};
+use super::{bare_words, output, script_flags, status_line};
 use crate::error::{Error, Result};
 use crate::text;
 use crate::tools::{self, App, Entry, Format};
@@ -43,13 +43,7 @@ pub fn command(tool: &'static Entry) -> Command {
             _ => flag.allow_hyphen_values(true),
         });
     }
-    for (at, name) in tool.positional.iter().enumerate() {
-        let bare = Arg::new(positional_id(name)).value_name(name.to_uppercase());
-        let bare = bare.help(format!("The same as --{name}"));
-        let is_last = at + 1 == tool.positional.len();
-        command = command.arg(if is_last { bare.num_args(1..) } else { bare });
-    }
-    script_flags::add(tool.name, command)
+    script_flags::add(tool.name, bare_words::add(tool, command))
 }
 
 /// Calls the tool of a subcommand, and returns the exit code.
@@ -64,16 +58,23 @@ pub fn run(name: &str, app: Arc<App>, own: &ArgMatches, shared: &Given) -> Resul
 }
 
 fn arguments(tool: &Entry, own: &ArgMatches, shared: &Given) -> Result<Map<String, Value>> {
-    let given = |id: &str| own.try_get_many::<String>(id).unwrap_or_default();
+    let bare = bare_words::read(tool, own)?;
     let mut arguments = Map::new();
-    for (name, schema) in own_properties(tool) {
-        let values = given(&positional_id(name)).into_iter().chain(given(name));
-        let values: Vec<&str> = values.flatten().map(String::as_str).collect();
+    for (name, schema) in tool.properties() {
+        let words = bare.iter().filter(|(key, _)| key == name);
+        let mut values = Vec::from_iter(words.map(|(_, value)| *value));
+        if name != "corpus" {
+            values.extend(bare_words::values(own, name));
+        }
+        let takes_words = tool.positional.last() == Some(&name.as_str());
         let value = match schema["type"].as_str() {
             _ if values.is_empty() => continue,
             Some("array") if values.len() > 1 || name == "terms" => Value::from(values),
             _ if name == "tag" => Value::from(values.join(",")),
-            _ => Value::from(values.join(" ")),
+            kind if values.len() == 1 || takes_words || kind == Some("object") => {
+                Value::from(values.join(" "))
+            }
+            _ => return Err(Error::bad_input(format!("`{name}` is given twice"))),
         };
         arguments.insert(name.clone(), value);
     }
@@ -93,8 +94,4 @@ fn arguments(tool: &Entry, own: &ArgMatches, shared: &Given) -> Result<Map<Strin
 /// `corpus` is left to the shared option of that name.
 fn own_properties(tool: &Entry) -> impl Iterator<Item = (&String, &Value)> {
     tool.properties().filter(|(name, _)| *name != "corpus")
-}
-
-fn positional_id(name: &str) -> String {
-    format!("bare {name}")
 }

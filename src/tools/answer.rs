@@ -20,6 +20,8 @@ pub struct Answer {
     pub error: Option<Kind>,
     /// The call was served, and the kernel failed.
     pub failed: bool,
+    /// The call was served only in part, for lack of a GPU or a tool.
+    pub unavailable: bool,
 }
 
 impl Answer {

@@ -1,6 +1,8 @@
 //! Reads arguments as clients really send them: numbers, booleans, lists and objects as strings,
 //! and unset options as `""` or null. Only what cannot be read one way is refused.
 
+use std::borrow::Cow;
+
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -52,6 +54,11 @@ pub fn window(
             "`limit` is at most {MOST}: page on with `offset`"
         ))),
     }
+}
+
+/// A value as a suggested call shows it, so that a shell reads it as one word.
+pub fn word(value: &str) -> Cow<'_, str> {
+    shlex::try_quote(value).unwrap_or(value.into())
 }
 
 /// Refuses a query or pattern over the configured size.

@@ -17,7 +17,7 @@ pub struct Request {
     device: Option<String>,
     /// Threads per block.
     threads: u64,
-    /// Registers per thread.
+    /// Per thread. If omitted, not counted.
     #[serde(default)]
     registers: u64,
     /// Per block, static plus dynamic.

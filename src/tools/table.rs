@@ -64,6 +64,7 @@ impl Entry {
                 let budget = app.config.limits.reply_bytes;
                 let mut answer = Answer::new(&reply, format, || T::markdown(&reply, budget))?;
                 answer.failed = T::failed(&reply);
+                answer.unavailable = T::unavailable(&reply);
                 Ok(answer)
             },
         }

@@ -34,6 +34,12 @@ pub trait Tool {
     fn failed(_reply: &Self::Reply) -> bool {
         false
     }
+
+    /// Whether the reply lacks what was asked for because a GPU or a tool is missing. The exit
+    /// code shows this ahead of a failure.
+    fn unavailable(_reply: &Self::Reply) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

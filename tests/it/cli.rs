@@ -23,6 +23,77 @@ fn arguments_may_be_bare_or_flagged() {
 }
 
 #[test]
+fn a_suggested_call_works_as_it_is_typed() {
+    let project = Project::new().without_gpu();
+    let said = |line: &str| run(project.command().args(shlex::split(line).unwrap()));
+    for (typed, flagged) in [
+        (
+            "list_kernels problem=softmax_bf16 language=triton",
+            "list-kernels --problem softmax_bf16 --language triton",
+        ),
+        ("query symptom=hang", "query --symptom hang"),
+        (
+            "query bank limit=2 conflicts corpus=warpsmith compact=true",
+            "query bank conflicts -n 2 --corpus warpsmith --compact",
+        ),
+        (
+            "get_page reasoning-benchmarking section='The cache' format=json",
+            "get-page reasoning-benchmarking --section 'The cache' --json",
+        ),
+        (
+            "occupancy device=h100 threads=256 shared-bytes=48k",
+            "occupancy --device h100 --threads 256 --shared-bytes 48k",
+        ),
+        (
+            "routing_decision elements=4096 operator=sum instances=8192",
+            "routing-decision sum --facts elements=4096,instances=8192",
+        ),
+        // These are text to search for.
+        ("query -- limit=2", "query --query limit=2"),
+        ("query 'limit=2 warps'", "query --query 'limit=2 warps'"),
+        (
+            "search_pr_diffs offset=0",
+            "search-pr-diffs --terms offset=0",
+        ),
+    ] {
+        assert_eq!(said(typed), said(flagged), "{typed}");
+    }
+    for (typed, expected) in [
+        ("history run_id=run-1", "run-1"),
+        ("profile_kernel run_id=run-1 mode=sas", "unknown mode"),
+        ("export_kernel run_ids=run-7,run-8 output=out", "`run-7`"),
+        ("occupancy thread=256", "threads"),
+        ("query warp limit=2 --limit 3", "`limit` is given twice"),
+        (
+            "list_kernels problem=Linear-6f550d39",
+            "unknown problem Linear-6f550d39: profile_model",
+        ),
+    ] {
+        let output = project.cli(&Vec::from_iter(typed.split(' ')));
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert!(
+            output.status.code() == Some(2) && message.contains(expected),
+            "{typed}: {message}"
+        );
+    }
+    assert!(said("evaluate-model --help").contains("The same as --run-ids"));
+}
+
+#[test]
+fn a_long_page_is_read_to_its_end_by_the_calls_that_it_suggests() {
+    let project = Project::new().mounting("c");
+    let body = format!(
+        "## It's long\n\n{}The end.\n",
+        "A line of text.\n".repeat(900)
+    );
+    project.page("c/wiki/a.md", "long", "title: Long", &body);
+    let first = project.cli_text(&["get-page", "long", "--section", "It's long"]);
+    let (_, call) = first.rsplit_once("Next: ").unwrap();
+    let second = run(project.command().args(shlex::split(call).unwrap()));
+    assert!(!first.contains("The end.") && second.contains("The end."));
+}
+
+#[test]
 fn the_exit_code_says_what_went_wrong() {
     let project = Project::new().without_gpu();
     let unknown = project.cli(&["get-page", "skill-ilpp"]);

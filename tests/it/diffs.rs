@@ -119,7 +119,7 @@ fn with_no_diffs_it_gives_the_command_that_brings_some() {
     let said = Project::new()
         .serve()
         .text("search_pr_diffs", json!({"terms": ["tma"]}));
-    assert!(said.contains("warpsmith corpus add kernel-pilot https://"));
+    assert!(said.contains("warpsmith corpus add pilot BBuf/kernel-pilot"));
 }
 
 #[test]
@@ -136,7 +136,7 @@ fn a_bundle_that_no_page_names_is_found_when_it_arrives() {
     assert!(
         client
             .text("search_pr_diffs", request.clone())
-            .contains("corpus add kernel-pilot")
+            .contains("corpus add pilot")
     );
     project.write(
         "c/evidence/pull-bundles/r/gh-1/review.diff",

@@ -196,6 +196,9 @@ fn what_ncu_prints_before_it_starts_is_not_the_programs_failure() {
             .unwrap()
             .ends_with("the CUDA driver")
     );
+    let output = project.cli(&["profile-kernel", "app"]);
+    assert_eq!(output.status.code(), Some(3));
+    assert!(output.stdout.starts_with(b"ncu is unavailable"));
 }
 
 #[test]

@@ -77,7 +77,7 @@ pub fn read(statement: &Statement, context: &Context) -> Option<Result<Problem>>
         path if path.exists() => Some(problem(name, digest, &path, statement, context)),
         _ if context.config.in_workspace(name).is_ok() => None,
         _ => Some(Err(Error::bad_input(format!(
-            "{name} is no hot spot that this home holds: profile_model names them"
+            "unknown problem {name}: profile_model prints the names of a model's problems"
         )))),
     }
 }

@@ -15,7 +15,7 @@ pub struct CompileKernel;
 pub struct Request {
     #[serde(flatten)]
     code: KernelArguments,
-    /// Such as `sm_80`, or `gfx90a`, which implies HIP. Default: the lane's, else the GPU's, else `sm_90a`.
+    /// Such as `sm_80`, or `gfx90a`, which implies HIP. Default: the lane's, else the GPU's, else `sm_90a` (HIP: `gfx906`).
     arch: Option<String>,
 }
 

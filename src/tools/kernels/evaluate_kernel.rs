@@ -56,7 +56,7 @@ impl Tool for EvaluateKernel {
         JSON needs a `reference`: PyTorch whose `run` returns the outputs, or CUDA with the same \
         `run`. PyTorch with `get_inputs()` needs no `problem`. `backward` needs a PyTorch reference \
         and a kernel with autograd. `shapes` replace the problem's own. `timeout_s` excludes \
-        compiling and waiting. For HIP, use run_kernel.";
+        waiting, and compiling except in CuTe DSL and TileLang. For HIP, use run_kernel.";
     const EFFECT: Effect = Effect::Executes;
     const POSITIONAL: &[&str] = &["name"];
     type Request = Request;

@@ -21,7 +21,7 @@ pub struct RunKernel;
 pub struct Request {
     #[serde(flatten)]
     code: CodeArguments,
-    /// The program's. A GEMM lane takes M N K warmup iters skip_full_check.
+    /// The program's, replacing a lane's own. A GEMM lane takes M N K warmup iters skip_full_check.
     #[serde(default)]
     args: Vec<String>,
     /// Default 60.

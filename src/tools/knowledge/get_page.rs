@@ -9,6 +9,7 @@ use crate::knowledge::reading::{self, Wanted};
 use crate::knowledge::{Heading, Located, Source};
 use crate::provenance::{self, Provenance};
 use crate::task::Task;
+use crate::tools::arguments::word;
 use crate::tools::{App, Tool, markdown};
 use crate::{text, upstream};
 
@@ -42,7 +43,7 @@ pub struct Request {
     /// Only the front matter.
     #[serde(default)]
     frontmatter_only: bool,
-    /// As in query.
+    /// A ROCm or DCU one marks CUDA sources.
     architecture: Option<String>,
 }
 
@@ -194,21 +195,21 @@ impl Reply {
     }
 
     fn next_call(&self) -> String {
-        let (mut call, request) = (format!("Next: get_page {}", self.id), &self.request);
+        let (mut call, request) = (format!("Next: get_page {}", word(&self.id)), &self.request);
         let Some(offset) = self.next_offset else {
             let is_plain = !(request.include_code || request.body_only || request.frontmatter_only);
             return match self.bundle.iter().find_map(|bundle| bundle.files.first()) {
                 Some(file) if is_plain && self.file.is_none() => {
-                    format!("\n{call}, file={}", file.path)
+                    format!("\n{call} file={}", word(&file.path))
                 }
                 _ => String::new(),
             };
         };
-        call.extend((self.section.iter()).map(|name| format!(", section \"{name}\"")));
-        call.extend(self.file.iter().map(|file| format!(", file={file}")));
-        call.extend(request.include_code.then_some(", include_code"));
-        call.extend(request.frontmatter_only.then_some(", frontmatter_only"));
-        format!("\nThere is more. {call}, offset={offset}")
+        call.extend((self.section.iter()).map(|name| format!(" section={}", word(name))));
+        call.extend(self.file.iter().map(|file| format!(" file={}", word(file))));
+        call.extend(request.include_code.then_some(" include_code=true"));
+        call.extend(request.frontmatter_only.then_some(" frontmatter_only=true"));
+        format!("\nThere is more. {call} offset={offset}")
     }
 }
 

@@ -43,7 +43,7 @@ pub struct Request {
     corpus: Option<String>,
     /// Has source files attached.
     has_code: bool,
-    /// Treat `query` as a regex.
+    /// Treat `query` as a regex, in any case.
     regex: bool,
     /// One line per hit.
     compact: bool,
@@ -170,7 +170,7 @@ fn entry((hit, rank): (&Hit, usize)) -> String {
 
 /// The call that reads a hit.
 fn call_for(hit: &Hit) -> String {
-    let (id, repo, path) = (&hit.id, &hit.corpus, &hit.path);
+    let (id, repo, path) = (&hit.id, &hit.corpus, arguments::word(&hit.path));
     match (hit.line, &hit.section) {
         (Some(line), _) => format!("read_upstream repo={repo} path={path} start_line={line}"),
         (None, Some(section)) => format!("get_page {id}, section \"{section}\""),

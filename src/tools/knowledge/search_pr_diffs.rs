@@ -9,7 +9,7 @@ use crate::tools::markdown::{self, count};
 use crate::tools::{App, Tool, arguments};
 
 const NO_DIFFS: &str = "No pull-request diffs are mounted. This command brings about 3,650, from vLLM, SGLang, CUTLASS, \
-    FlashInfer and others:\n\n    warpsmith corpus add kernel-pilot https://github.com/BBuf/kernel-pilot\n\n\
+    FlashInfer and others:\n\n    warpsmith corpus add pilot BBuf/kernel-pilot\n\n\
     `warpsmith corpus import NAME REPO RANGE` makes them from any git repository.";
 
 const NONE_PASSES: &str =
@@ -99,7 +99,10 @@ impl Tool for SearchPrDiffs {
         let next = match reply.hits.first() {
             Some(hit) => {
                 let offset = hit.matches.first().map_or(0, |found| found.offset);
-                &format!("get_page {}, file=diff, offset={offset}", hit.id)
+                &format!(
+                    "get_page {} file=diff offset={offset}",
+                    arguments::word(&hit.id)
+                )
             }
             None if reply.total > 0 => "repeat with a lower offset or a higher limit",
             None => "search_pr_diffs with `any` or fewer terms, or grep_upstream",

@@ -40,6 +40,13 @@ impl ModelArguments {
     }
 }
 
+/// Each id by itself, where one item may be `run-1,run-2`.
+pub fn each_run(run_ids: &[String]) -> Vec<String> {
+    let ids = run_ids.iter().flat_map(|ids| ids.split(','));
+    let ids = ids.map(str::trim).filter(|id| !id.is_empty());
+    ids.map(str::to_owned).collect()
+}
+
 pub fn exporter(app: &App) -> Exporter<'_> {
     Exporter {
         problems: app.problems(),

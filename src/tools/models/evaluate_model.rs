@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::arguments::{ModelArguments, exporter};
+use super::arguments::{ModelArguments, each_run, exporter};
 use crate::error::Result;
 use crate::judge::{Comparison, Verdict};
 use crate::markdown::{self, figure};
@@ -26,8 +26,8 @@ pub struct Request {
 impl Tool for EvaluateModel {
     const NAME: &str = "evaluate_model";
     const TITLE: &str = "Judge a model";
-    const DESCRIPTION: &str = "Swap kernels into a model from profile_model. Checks its outputs, \
-        and times it against the original, eager and compiled.";
+    const DESCRIPTION: &str = "Swap kernels into a model from profile_model. Checks its outputs \
+        (with `backward`, gradients too), and times it against the original, eager and compiled.";
     const EFFECT: Effect = Effect::Executes;
     const POSITIONAL: &[&str] = &["path", "run_ids"];
     type Request = Request;
@@ -35,7 +35,7 @@ impl Tool for EvaluateModel {
 
     fn run(app: &App, request: Request, task: &Task) -> Result<ModelEvaluation> {
         let file = request.model.resolve(app)?;
-        let package = exporter(app).package(PACKAGE, &request.run_ids, task)?;
+        let package = exporter(app).package(PACKAGE, &each_run(&request.run_ids), task)?;
         model::evaluate(&file, package, &app.judge, &app.launcher, task)
     }
 
@@ -125,7 +125,7 @@ fn next(reply: &ModelEvaluation) -> String {
         }
         Verdict::Passed if has(Comparison::Faster) => {
             let loss = if has(Comparison::Slower) { ", but only for use where it is faster" } else { "" };
-            format!("export_kernel run_ids={}{loss}", reply.run_ids.join(","))
+            format!("export_kernel run_ids={} output=fast_kernels{loss}", reply.run_ids.join(","))
         }
         Verdict::Passed => "the model gains nothing from these kernels; profile_model shows where its time goes".to_owned(),
         _ => "evaluate_model with one run at a time, to find the kernel at fault".to_owned(),

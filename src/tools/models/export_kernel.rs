@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::arguments::exporter;
+use super::arguments::{each_run, exporter};
 use crate::error::Result;
 use crate::export::{self, Destination};
 use crate::markdown;
@@ -51,7 +51,7 @@ impl Tool for ExportKernel {
             .unwrap_or_default()
             .to_string_lossy();
         let name = export::package_name(request.name.as_deref().unwrap_or(&of_folder))?;
-        let package = exporter(app).package(&name, &request.run_ids, task)?;
+        let package = exporter(app).package(&name, &each_run(&request.run_ids), task)?;
         destination.write(&package.files, &app.config, task)?;
         let path = destination.path.to_string_lossy();
         Ok(Reply {

@@ -27,8 +27,8 @@ impl Tool for ProfileModel {
     const NAME: &str = "profile_model";
     const TITLE: &str = "Profile a model";
     const DESCRIPTION: &str = "Start here to speed up a PyTorch model. Ranks its modules and \
-        functions by possible gain, and makes each a `problem` for evaluate_kernel. The file defines \
-        `get_inputs()` (a list or dict), and `get_model()` or a class `Model`. Follow with \
+        functions by possible gain, and makes each a `problem` for evaluate_kernel, unless it is \
+        stateful or random. The file defines `get_inputs()` (a list or dict), and `get_model()` or a class `Model`. Follow with \
         evaluate_model and export_kernel.";
     const EFFECT: Effect = Effect::Executes;
     const POSITIONAL: &[&str] = &["path"];

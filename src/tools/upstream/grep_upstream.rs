@@ -36,7 +36,7 @@ pub struct Request {
     /// Fetch the newest commit first.
     #[serde(default)]
     update: bool,
-    /// As in query.
+    /// A ROCm or DCU one ranks CUDA sources last.
     architecture: Option<String>,
     /// Default 20.
     limit: Option<usize>,
@@ -120,6 +120,7 @@ impl Tool for GrepUpstream {
         let next = match found.hits.first() {
             Some(hit @ Hit { repo, path, .. }) => {
                 let start = hit.line.saturating_sub(10).max(1);
+                let path = arguments::word(path);
                 &format!("read_upstream repo={repo} path={path} start_line={start}")
             }
             None => "grep_upstream with ignore_case, a shorter pattern, or path=\".\"",

@@ -6,7 +6,7 @@ use crate::files;
 use crate::provenance::Provenance;
 use crate::task::Task;
 use crate::tools::excerpt::Excerpt;
-use crate::tools::{App, Effect, Tool, markdown};
+use crate::tools::{App, Effect, Tool, arguments, markdown};
 use crate::upstream::{self, Map};
 
 pub struct ReadUpstream;
@@ -70,6 +70,7 @@ impl Tool for ReadUpstream {
         out += &markdown::fence("", &lines.numbered());
         if let Some(line) = lines.next_line {
             out += "\nThere is more. ";
+            let path = arguments::word(path);
             out += &format!("Next: read_upstream repo={repo} path={path} start_line={line}");
         }
         out

@@ -76,6 +76,10 @@ impl Tool for ProfileKernel {
     fn failed(reply: &Diagnosis) -> bool {
         reply.status != Status::Ok
     }
+
+    fn unavailable(reply: &Diagnosis) -> bool {
+        reply.status == Status::Unavailable
+    }
 }
 
 impl Request {
