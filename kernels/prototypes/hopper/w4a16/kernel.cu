@@ -3,11 +3,14 @@
 //
 // Each warp keeps a strip of the activations in registers, and multiplies that strip of tile after
 // tile of 16 rows. Weights become mma.sync operands by masking alone (multiply.cuh), as they lie in
-// memory: they need no reordering beforehand. Two kernels bring the weights:
+// memory: they need no reordering beforehand. Three kernels bring the weights:
 //
-// - Most layers take under 10 us, so the start and the end matter as much as the middle. Their
-//   kernel has each warp copy for itself (light/). Read that one first.
-// - Large layers stream by TMA, with separate warps to load, multiply and sum (stream/).
+// - Most layers take under 10 us, so the start and the end matter as much as the middle. For a few
+//   tokens, their kernel has each warp copy for itself (light/). Read that one first.
+// - Sixteen tokens keep the schedulers busy, and their activations outweigh an SM's weights. So a
+//   cluster shares k, and the warps that multiply do nothing else (sliced/). A deep k goes there
+//   too.
+// - The largest layers, and any that the others decline, stream by TMA (stream/).
 //
 // Right for any shape whose k is a multiple of 128. It suits up to about 32 tokens: each 16 convert
 // the weights again, and near 64 a product with BF16 weights is as fast.
@@ -15,11 +18,14 @@
 //
 // Build with -gencode arch=compute_90a,code=sm_90a.
 #include "light/plan.cuh"
+#include "sliced/plan.cuh"
 #include "stream/kernel.cuh"
 
 extern "C" void run(const __nv_bfloat16* a, const uint8_t* b, const __nv_bfloat16* scales,
                     __nv_bfloat16* c, int64_t m, int64_t n, int64_t k, cudaStream_t stream) {
   const Product product = {a, b, scales, c, int(m), int(n), int(k)};
+  const auto try_sliced = m <= kOctetTokens ? sliced::try_launch<1> : sliced::try_launch<2>;
+  if (try_sliced(product, stream)) return;
   if (light::try_launch(product, stream)) return;
   if (m <= kOctetTokens) {
     launch_stream<1>(product, stream);

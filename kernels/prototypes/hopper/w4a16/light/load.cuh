@@ -4,22 +4,11 @@
 // compiler gives them one scoreboard, so the first multiply would wait for the last tile.
 #pragma once
 
-#include "../../../common/async_copy.cuh"
+#include "../copy.cuh"
 #include "layout.cuh"
 
 namespace {
 namespace light {
-
-// `count` times `bytes` further on, in one instruction.
-template <typename T>
-__device__ T* beyond(T* pointer, unsigned count, unsigned bytes) {
-  asm("mad.wide.u32 %0, %1, %2, %0;" : "+l"(pointer) : "r"(count), "r"(bytes));
-  return pointer;
-}
-
-__device__ inline void copy_chunk(uint32_t target, const void* source) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target), "l"(source) : "memory");
-}
 
 // Rows past the last token stay undefined, and spoil only sums that are never written. Groups past
 // the end of k are zeros, which cancel whatever weights they meet.
