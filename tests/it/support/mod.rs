@@ -292,6 +292,8 @@ pub fn ragged_shapes(problem: &str) -> &'static [&'static str] {
             "13x4099x1152",
             "7x130x20096",
             "131x515x640",
+            "37x1034x2816",
+            "3x70x20480",
         ],
         "attention" => &[
             "1x1x1x1x128",
