@@ -5,7 +5,10 @@ use serde_json::json;
 use crate::support::{Project, column, questions};
 
 /// Each file of questions, and the least MRR@10 that it may score.
-const SETS: &[(&str, f64)] = &[("tests/data/questions.tsv", 0.9)];
+const SETS: &[(&str, f64)] = &[
+    ("tests/data/questions.tsv", 0.9),
+    ("tests/data/questions-held-out.tsv", 0.88),
+];
 
 #[test]
 fn an_engineers_questions_find_the_bundled_pages() {
