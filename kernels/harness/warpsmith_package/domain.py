@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from torch.autograd import forward_ad
+from torch.fx.experimental import symbolic_shapes
 
 from . import device
 from .layouts import Layout
@@ -21,7 +22,11 @@ Json = dict[str, Any]
 _Size = tuple[int, tuple[int, ...]]
 # As against the fake tensors and the symbols of a trace.
 _REAL = (torch.Tensor, torch.nn.Parameter, bool, int, float)
-_MOST_REMEMBERED = 4096
+MOST_REMEMBERED = 4096
+# An old PyTorch cannot tell a number from a symbol in a trace.
+_is_static = getattr(symbolic_shapes, "has_static_value", lambda _: False)
+# By a string, since a trace may turn a number into a symbol.
+_DOMAINS: dict[str, "Domain"] = {}
 
 
 class Family:
@@ -116,19 +121,30 @@ class Domain:
             key += [len(own["dims"]) for own in workload["outputs"]]
             alike.setdefault(repr(key), []).append(workload)
         self._families = [own for workloads in alike.values() for own in _families(workloads)]
-        # What `find` has answered, by the sizes, the strides and the scalars of a call.
+        # What `find` has answered, by the signature of a call.
         self._found: dict[Any, tuple[Family, list[Any]] | None] = {}
+        self._key = str(len(_DOMAINS))
+        _DOMAINS[self._key] = self
 
     def find(self, inputs: Sequence[Any], as_laid_out: bool) -> tuple[Family, list[Any]] | None:
         """Unless `as_laid_out`, a layout will do that a copy can turn into a judged one."""
-        if torch.compiler.is_compiling() or not all(type(own) in _REAL for own in inputs):
+        if torch.compiler.is_compiling() or (own := signature(inputs)) is None:
             return self._search(inputs, as_laid_out)
-        key = (as_laid_out, *[(v.shape, v.stride()) if torch.is_tensor(v) else v for v in inputs])
-        if key not in self._found and len(self._found) >= _MOST_REMEMBERED:
-            return self._search(inputs, as_laid_out)
-        if key not in self._found:
-            self._found[key] = self._search(inputs, as_laid_out)
-        return self._found[key]
+        if (key := (as_laid_out, own)) in self._found:
+            return self._found[key]
+        found = self._search(inputs, as_laid_out)
+        if len(self._found) < MOST_REMEMBERED:
+            self._found[key] = found
+        return found
+
+    def _covers(self, inputs: Sequence[Any], as_laid_out: bool) -> bool:
+        """A trace of `find` gets a guard for each number that it reads, to check at every step."""
+        if torch.compiler.is_dynamo_compiling():
+            numbers = [(*v.shape, *v.stride()) if torch.is_tensor(v) else (v,) for v in inputs]
+            if all(_is_static(number) for own in numbers for number in own):
+                fixed = [[symbolic_shapes.guard_scalar(n) for n in own] for own in numbers]
+                return _covers_untraced(self._key, fixed, as_laid_out)  # type: ignore[no-any-return]
+        return self.find(inputs, as_laid_out) is not None
 
     def _search(self, inputs: Sequence[Any], as_laid_out: bool) -> tuple[Family, list[Any]] | None:
         for family in self._families:
@@ -146,9 +162,7 @@ class Domain:
         """How a call lies outside what was judged, if it does."""
         if len(inputs) != len(self._inputs):
             return f"it takes {len(self._inputs)} arguments"
-        if not torch.compiler.is_compiling() and (
-            torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
-        ):
+        if not torch.compiler.is_compiling() and is_transformed():
             return "it was not judged under torch.func, or for forward-mode derivatives"
         place = None
         for at, (name, dtype) in enumerate(self._inputs):
@@ -164,11 +178,36 @@ class Domain:
                 return f"{name} was judged as {dtype}"
             if value.requires_grad and torch.is_grad_enabled() and not self._takes_gradient[at]:
                 return f"the gradient of {name} was not checked"
-        if self.find(inputs, as_laid_out) is not None:
+        if self._covers(inputs, as_laid_out):
             return None
-        if self.find(inputs, as_laid_out=False) is not None:
+        if self._covers(inputs, as_laid_out=False):
             return "its sizes were judged, but not with these strides"
         return f"its sizes, broadcasts or scalars are outside those judged ({self._shapes})"
+
+
+def signature(inputs: Sequence[Any]) -> tuple[Any, ...] | None:
+    """What sets a call apart from others, its data aside. Fake tensors and symbols have none."""
+    found = []
+    for own in inputs:
+        if type(own) not in _REAL:
+            return None
+        is_tensor = isinstance(own, torch.Tensor)
+        found.append((own.shape, own.stride(), own.dtype, own.device) if is_tensor else own)
+    return tuple(found)
+
+
+def is_transformed() -> bool:
+    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _covers_untraced(key: str, numbers: list[list[Any]], as_laid_out: bool) -> bool:
+    """Such a function takes only constants: for each input a scalar, or sizes and then strides."""
+    inputs: list[Any] = []
+    for own in numbers:
+        rank, is_scalar = divmod(len(own), 2)
+        inputs += own if is_scalar else [torch.empty_strided(own[:rank], own[rank:], device="meta")]
+    return _DOMAINS[key].find(inputs, as_laid_out) is not None
 
 
 def _families(workloads: list[Json]) -> list[Family]:

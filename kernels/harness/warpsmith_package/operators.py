@@ -11,7 +11,7 @@ import torch
 
 from . import calls, device, layouts
 from .cuda_kernel import CudaKernel
-from .domain import Domain, Family
+from .domain import MOST_REMEMBERED, Domain, Family, is_transformed, signature
 from .layouts import Layout
 from .python_kernel import PythonKernel
 
@@ -19,6 +19,21 @@ _KERNELS = {"cuda": CudaKernel, "python": PythonKernel}
 # The judge's tensors start at a multiple of this, as fresh ones from PyTorch do.
 _ALIGNMENT = 128
 _AUTOGRAD = ("AutogradFunctionality", "AutogradOther", "ADInplaceOrView")
+
+
+class _Plan:
+    """What follows from a call's signature. While the host works it out, the GPU may be idle."""
+
+    def __init__(
+        self, family: Family, values: list[int], inputs: Sequence[Any], dtypes: list[torch.dtype]
+    ) -> None:
+        self.family, self.axes = family, family.axes(values)
+        self.outputs = list(zip(map(torch.Size, family.output_dims(values)), dtypes, strict=True))
+        self.has_judged_strides = [
+            torch.is_tensor(own) and layout.describes(own.shape, own.stride())
+            for own, layout in zip(inputs, family.layouts, strict=True)
+        ]
+        self.first_tensor = [torch.is_tensor(own) for own in inputs].index(True)
 
 
 class Operator:
@@ -33,6 +48,7 @@ class Operator:
         self._dtypes = [getattr(torch, own["dtype"]) for own in manifest["outputs"]]
         self._written = [at for at, own in enumerate(inputs) if own["is_written"]]
         self._trained = [at for at, own in enumerate(inputs) if own["takes_gradient"]]
+        self._plans: dict[Any, _Plan] = {}
 
         self._library = torch.library.Library(namespace, "FRAGMENT")
         declared = ", ".join(_declared(at, own) for at, own in enumerate(inputs))
@@ -64,10 +80,8 @@ class Operator:
             return self._compute(inputs)
         if self._written or torch.compiler.is_compiling() or _is_watched(inputs):
             return listed(self._op(*inputs))
-        # The way through the operator would check the call again, and take twice as long.
-        self.runs += 1
-        with torch.no_grad():
-            return self._compute(inputs)
+        # The way through PyTorch's dispatcher would take twice as long.
+        return self._infer(inputs)
 
     def load(self) -> None:
         """Imports or builds the kernel now, which its first call would otherwise do."""
@@ -89,12 +103,27 @@ class Operator:
             raise ValueError(f"{self.name}: {self.domain.objection(inputs, as_laid_out=False)}")
         return found
 
-    def _run(self, *inputs: Any) -> Any:
+    def _plan(self, inputs: Sequence[Any]) -> _Plan:
+        """Raises `ValueError` outside what was judged. Gradients are for the caller to check."""
+        key = signature(inputs)
+        if key in self._plans and not is_transformed():
+            return self._plans[key]
         with torch.no_grad():
             if objection := self.domain.objection(inputs, as_laid_out=False):
                 raise ValueError(f"{self.name}: {objection}")
-            self.runs += 1
-            return _returned(self._compute(list(inputs)))
+        plan = _Plan(*self._family(inputs), inputs, self._dtypes)
+        if key is not None and len(self._plans) < MOST_REMEMBERED:
+            self._plans[key] = plan
+        return plan
+
+    def _run(self, *inputs: Any) -> Any:
+        return _returned(self._infer(list(inputs)))
+
+    def _infer(self, inputs: list[Any]) -> list[torch.Tensor]:
+        with torch.no_grad() if torch.is_grad_enabled() else contextlib.nullcontext():
+            outputs = self._compute(inputs)
+        self.runs += 1
+        return outputs
 
     def _fake(self, *inputs: Any) -> Any:
         (family, values), first = self._family(inputs), next(filter(torch.is_tensor, inputs))
@@ -103,31 +132,32 @@ class Operator:
         return _returned(made)
 
     def _compute(self, inputs: list[Any]) -> list[torch.Tensor]:
-        (family, values), first = self._family(inputs), next(filter(torch.is_tensor, inputs))
-        shapes = list(zip(family.output_dims(values), self._dtypes, strict=True))
-        is_cast = calls.autocast_type(first.device) is not None
-        uncast = torch.autocast(first.device.type, enabled=False) if is_cast else None
-        with device.selected(first.device), uncast or contextlib.nullcontext():
-            given = [self._as_judged(*own) for own in zip(inputs, family.layouts, strict=True)]
+        plan = self._plan(inputs)
+        first, family = inputs[plan.first_tensor], plan.family
+        place = first.device
+        is_cast = calls.autocast_type(place) is not None
+        uncast = torch.autocast(place.type, enabled=False) if is_cast else None
+        with device.selected(place), uncast or contextlib.nullcontext():
+            given = list(map(self._as_judged, inputs, family.layouts, plan.has_judged_strides))
             if self.manifest["returns_outputs"]:
-                outputs = self._in_order(self._kernel(given, [], family.axes(values)))
+                outputs = self._in_order(self._kernel(given, [], plan.axes))
             else:
-                outputs = [first.new_empty(dims, dtype=dtype) for dims, dtype in shapes]
-                self._kernel(given, outputs, family.axes(values))
+                outputs = [first.new_empty(dims, dtype=dtype) for dims, dtype in plan.outputs]
+                self._kernel(given, outputs, plan.axes)
             for at in self._written:
                 if given[at] is not inputs[at]:
                     inputs[at].copy_(given[at])
-            if [(list(own.shape), own.dtype) for own in outputs] != shapes:
-                raise RuntimeError(f"{self.name} did not return outputs of {shapes}")
+            if [(own.shape, own.dtype) for own in outputs] != plan.outputs:
+                raise RuntimeError(f"{self.name} did not return outputs of {plan.outputs}")
             return list(_as_declared(outputs, family.output_layouts, inputs))
 
-    def _as_judged(self, value: Any, layout: Layout) -> Any:
+    def _as_judged(self, value: Any, layout: Layout, has_its_strides: bool) -> Any:
         if not isinstance(value, torch.Tensor):
             return value
         if self._kernel.takes_dense_inputs:
             value, offset = value.contiguous(), 0
             layout = layouts.dense(value.shape) if value.data_ptr() % _ALIGNMENT else layout
-        elif layout.describes(value.shape, value.stride()):
+        elif has_its_strides:
             offset = layout.offset * value.itemsize
         else:
             return layout.copy_of(value)

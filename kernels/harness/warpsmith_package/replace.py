@@ -41,6 +41,11 @@ class _Rule:
         )
         # A private one mostly repeats a public one, which makes the better reason.
         self._settings = dict(sorted(self._settings.items(), key=lambda own: own[0][0] == "_"))
+        # Made here, since a trace may turn a value into a symbol, which it cannot format.
+        self._reasons = {
+            path: f"{path} differs from the judged {value}"
+            for path, value in self._settings.items()
+        }
 
     def objection(self, owner: Any, given: dict[str, Any], inputs: list[Any]) -> str | None:
         """Adds the operator's inputs to `inputs`."""
@@ -48,7 +53,7 @@ class _Rule:
             return "its arguments other than tensors differ from those judged"
         for path, expected in self._settings.items():
             if not calls.matches(at_path(owner, path), expected, []):
-                return f"{path} differs from the judged {expected}"
+                return self._reasons[path]
         for path in self._state:
             if not calls.matches(at_path(owner, path), ..., inputs):
                 return f"{path} is no plain tensor"

@@ -56,6 +56,9 @@ check([1, 1], function=compiled)
 check([1, 1], x[:3, :9].contiguous(), compiled)
 check([0, 0], x.repeat(1, 2, 1), compiled)
 check([1, 0], function=compiled, gradients=True)
+symbolic = torch.compile(lambda x: model(x), fullgraph=True, dynamic=True, backend=backend)
+check([1, 1], function=symbolic)
+check([1, 1], x[:1, :1].contiguous(), symbolic)
 if x.is_cuda:
     graph = torch.cuda.CUDAGraph()
     with torch.no_grad(), torch.cuda.graph(graph):
@@ -77,6 +80,19 @@ for change, taken in ((fast_net.undo, 0), (fast_net.apply, 1), (fast_net.undo, 0
         compiled_alone(x), compiled_alone(x)
     assert fast_net.OPERATORS[0].runs - before == 2 * taken
 
+# In one graph, each call gets its own answer, and a change of a setting is still noticed.
+norm, longer = fast_net.apply(alone)[0], x.repeat(1, 2, 1)
+mixed = torch.compile(
+    lambda: [norm(own) for own in (x, longer, x)], fullgraph=True, backend=backend
+)
+for eps, taken in ((1e-5, 2), (0.1, 0)):
+    norm.eps = eps
+    before = fast_net.OPERATORS[0].runs
+    with torch.no_grad():
+        torch.testing.assert_close(mixed()[1], net.Norm.forward(norm, longer))
+    assert fast_net.OPERATORS[0].runs - before == taken
+fast_net.undo(alone)
+
 assert type(pickle.loads(pickle.dumps(model)).first) is net.Norm
 assert type(fast_net.undo(model).first) is net.Norm
 check([0, 0])
@@ -84,6 +100,11 @@ check([0, 0], function=compiled)
 try:
     fast_net.norm(x.half(), model.first.weight.detach())
     raise AssertionError("it took FP16")
+except ValueError as refusal:
+    assert "x was judged as torch.float32" in str(refusal)
+try:
+    torch.ops.fast_net.norm(x.half(), model.first.weight.detach())
+    raise AssertionError("its operator took FP16 at sizes that it had run in FP32")
 except ValueError as refusal:
     assert "x was judged as torch.float32" in str(refusal)
 
