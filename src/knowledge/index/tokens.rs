@@ -166,8 +166,9 @@ fn is_han(c: char) -> bool {
 fn split_name(name: &str) -> Vec<&str> {
     let unit = name.trim_start_matches(|c: char| c.is_ascii_digit());
     let is_unit = |known: &str| known.eq_ignore_ascii_case(unit);
-    if unit.len() < name.len() && "kb kib mb mib gb gib".split(' ').any(is_unit) {
-        return vec![&name[..name.len() - unit.len()], unit];
+    if "kb kib mb mib gb gib".split(' ').any(is_unit) {
+        let pieces = [&name[..name.len() - unit.len()], unit];
+        return pieces.into_iter().filter(|own| !own.is_empty()).collect();
     }
     let mut pieces = Vec::new();
     for run in name.split('_').filter(|run| !run.is_empty()) {
