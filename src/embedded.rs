@@ -10,6 +10,9 @@ use crate::error::{IoContext, Result};
 use crate::files::{self, Audience};
 use crate::{made, text};
 
+/// The lane of the probe `ilp` is `probe_ilp`.
+pub const PROBE_PREFIX: &str = "probe_";
+
 pub static KNOWLEDGE: Dir<'_> = include_dir!("$OUT_DIR/knowledge");
 pub static KERNELS: Dir<'_> = include_dir!("$OUT_DIR/kernels");
 pub static PROMPTS: Dir<'_> = include_dir!("$OUT_DIR/prompts");

@@ -11,8 +11,6 @@ use crate::error::Result;
 use crate::{embedded, files, text};
 
 pub const FOLDER: &str = "data/measurements";
-/// The lane of the probe `ilp` is `probe_ilp`.
-pub const PROBE_PREFIX: &str = "probe_";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -100,7 +98,7 @@ impl Record {
 impl ProbeFigures {
     /// A probe announces each figure with a line `# key: label`. Any other lane has none.
     pub fn of(lane: &str, stdout: &str, metrics: &Map<String, Value>) -> Self {
-        let Some(probe) = lane.strip_prefix(PROBE_PREFIX) else {
+        let Some(probe) = lane.strip_prefix(embedded::PROBE_PREFIX) else {
             return Self::default();
         };
         let figures = stdout.lines().filter_map(|line| {

@@ -141,7 +141,8 @@ impl Lane {
         let compile = Template::parse(&entry.compile_cmd).map_err(|e| e.context("compile_cmd"))?;
         let is_script = compile.as_ref().is_some_and(|own| !own.shows_its_flags());
         let run = Template::parse(&entry.run_cmd).map_err(|e| e.context("run_cmd"))?;
-        let is_python_probe = entry.name.starts_with("probe_") && entry.source.ends_with(".py");
+        let is_python_probe =
+            entry.name.starts_with(embedded::PROBE_PREFIX) && entry.source.ends_with(".py");
         Ok(Self {
             runnable: run.is_some() || (is_python_probe && compile.is_none()),
             hides_macros: is_script && entry.defines.is_none(),

@@ -66,8 +66,7 @@ class Operator:
 
     def __call__(self, *inputs: Any) -> Any:
         """Returns the output, or a tuple of them. Raises `ValueError` outside what was judged."""
-        if objection := self.domain.objection(inputs, as_laid_out=False):
-            raise ValueError(f"{self.name}: {objection}")
+        self._refuse_unjudged(inputs)
         return _returned(self.call(list(inputs)))
 
     def call(self, inputs: list[Any]) -> list[torch.Tensor]:
@@ -98,6 +97,10 @@ class Operator:
         torch.library.register_fake(f"{self._namespace}::{name}", fake, lib=self._library)
         return getattr(getattr(torch.ops, self._namespace), name).default
 
+    def _refuse_unjudged(self, inputs: Sequence[Any]) -> None:
+        if objection := self.domain.objection(inputs, as_laid_out=False):
+            raise ValueError(f"{self.name}: {objection}")
+
     def _family(self, inputs: Sequence[Any]) -> tuple[Family, list[Any]]:
         if (found := self.domain.find(inputs, as_laid_out=False)) is None:
             raise ValueError(f"{self.name}: {self.domain.objection(inputs, as_laid_out=False)}")
@@ -109,8 +112,7 @@ class Operator:
         if key in self._plans and not is_transformed():
             return self._plans[key]
         with torch.no_grad():
-            if objection := self.domain.objection(inputs, as_laid_out=False):
-                raise ValueError(f"{self.name}: {objection}")
+            self._refuse_unjudged(inputs)
         plan = _Plan(*self._family(inputs), inputs, self._dtypes)
         if key is not None and len(self._plans) < MOST_REMEMBERED:
             self._plans[key] = plan

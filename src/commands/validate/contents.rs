@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use super::files::{Files, column};
 use super::findings::{Findings, Place};
 use crate::embedded;
+use crate::embedded::PROBE_PREFIX;
 use crate::error::Result;
 use crate::knowledge::Page;
-use crate::knowledge::measurements::{self, PROBE_PREFIX, Record};
+use crate::knowledge::measurements::{self, Record};
 use crate::routing::Tree;
 
 /// A page with the whole text of its file.

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use super::code::CodeArguments;
 use super::compile_kernel;
 use crate::config::Seconds;
+use crate::embedded::PROBE_PREFIX;
 use crate::error::{Error, Result};
 use crate::exec::End;
 use crate::exec::worker::Series;
@@ -149,7 +150,7 @@ impl Tool for RunKernel {
             ),
             Status::Failed => (format!("failed: {name} {reason}"), "query the error's text"),
             Status::Ok if let Some(table) = reply.probe.markdown() => {
-                let subject = name.trim_start_matches("probe_").replace('_', " ");
+                let subject = name.trim_start_matches(PROBE_PREFIX).replace('_', " ");
                 let next = format!("query \"{subject}\", for the page that explains it");
                 return format!("ok: {name}\n\n{table}{warning}\nNext: {next}");
             }

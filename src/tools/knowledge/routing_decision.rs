@@ -2,8 +2,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::embedded::PROBE_PREFIX;
 use crate::error::Result;
-use crate::knowledge::measurements::PROBE_PREFIX;
 use crate::knowledge::query::{self, Filters, Search};
 use crate::routing::{self, Decision, Outcome, Route};
 use crate::task::Task;
