@@ -170,6 +170,7 @@ fn the_judge_and_a_sweep_work_through_allocations() {
     let mut verdicts = column(&reply["trials"], "verdict");
     verdicts.sort();
     assert_eq!(verdicts, ["incorrect", "passed", "passed"], "{reply}");
+    crate::tune::check_history(&mut client, &reply);
     let source = "def run(x): return x.relu()";
     let reference = "import torch\ndef run(x): return x.clamp(min=0)\ndef get_inputs(): return [torch.randn(99)]";
     let reply = client.json(

@@ -1,8 +1,28 @@
 //! `tune_kernel`, through the real compiler.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::{Project, column, need};
+use crate::support::{Client, Project, column, need};
+
+/// The history must hold just the runs that a sweep's reply names. Returns how many they are.
+pub fn check_history(client: &mut Client, reply: &Value) -> usize {
+    let best = &reply["best"];
+    let history = client.json("history", json!({"limit": 100}));
+    let mut recorded = column(&history["runs"], "run_id");
+    let mut reported = ["trials", "rematches"]
+        .map(|list| column(&reply[list], "run_id"))
+        .concat();
+    // There is no such run without compute-sanitizer.
+    reported.extend(best["confirmed_by"].as_str().map(str::to_owned));
+    recorded.sort();
+    reported.sort();
+    assert_eq!(recorded, reported);
+    let kept = client.json("history", json!({"run_id": best["run_id"]}));
+    for define in best["defines"].as_array().unwrap() {
+        assert!(kept["defines"].as_array().unwrap().contains(define));
+    }
+    recorded.len()
+}
 
 #[test]
 #[ignore = "needs nvcc"]

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, column, need};
+use crate::support::{Project, need};
+use crate::tune::check_history;
 
 #[test]
 #[ignore = "needs a Hopper GPU and nvcc"]
@@ -43,16 +44,5 @@ fn tuning_recovers_the_best_tile_of_a_wmma_lane_from_a_bad_start() {
     assert_eq!(best["comparison"], "faster");
     assert!(best["speedup"].as_f64().unwrap() > 1.5);
 
-    let history = client.json("history", json!({"limit": 100}));
-    let mut recorded = column(&history["runs"], "run_id");
-    let mut reported = ["trials", "rematches"]
-        .map(|list| column(&reply[list], "run_id"))
-        .concat();
-    recorded.sort();
-    reported.sort();
-    assert_eq!((recorded.len(), &recorded), (14, &reported));
-    let kept = client.json("history", json!({"run_id": best["run_id"]}));
-    for define in best["defines"].as_array().unwrap() {
-        assert!(kept["defines"].as_array().unwrap().contains(define));
-    }
+    assert_eq!(check_history(&mut client, &reply), 15);
 }
