@@ -166,6 +166,7 @@ fn the_judge_and_a_sweep_work_through_allocations() {
     let mut client = project.serve();
     let mut sweep = relu();
     sweep["space"] = json!(["FLOOR=0,1,0.0f"]);
+    sweep["defines"] = json!(["FLOOR=1"]);
     let reply = client.json("tune_kernel", sweep);
     let mut verdicts = column(&reply["trials"], "verdict");
     verdicts.sort();

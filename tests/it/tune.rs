@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Client, Project, column, need};
 
-/// The history must hold just the runs that a sweep's reply names. Returns how many they are.
+/// For a sweep that beat its start: the history must hold just the runs that the reply names.
+/// Returns how many they are.
 pub fn check_history(client: &mut Client, reply: &Value) -> usize {
     let best = &reply["best"];
     let history = client.json("history", json!({"limit": 100}));
@@ -19,7 +20,10 @@ pub fn check_history(client: &mut Client, reply: &Value) -> usize {
     assert_eq!(recorded, reported);
     let kept = client.json("history", json!({"run_id": best["run_id"]}));
     for define in best["defines"].as_array().unwrap() {
-        assert!(kept["defines"].as_array().unwrap().contains(define));
+        assert!(
+            kept["defines"].as_array().unwrap().contains(define),
+            "{best} {kept}"
+        );
     }
     recorded.len()
 }
