@@ -158,6 +158,10 @@ class Loader:
             device.release_cached_memory()
         return {"errors": errors}
 
+    def answer_exactly(self, scalars: list[int]) -> Json:
+        self._reference().answer_exactly(scalars)
+        return {}
+
     def reconsider(self, scalars: list[int]) -> Json:
         return {"is_ambiguous": self._reference().reconsider(scalars)}
 

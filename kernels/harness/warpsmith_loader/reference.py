@@ -46,6 +46,13 @@ class Reference(Side):
             errors = [new if old < new <= most_error else old for old, new in pairs]
         return errors
 
+    def answer_exactly(self, scalars: list[int]) -> None:
+        """Replaces the last call's outputs with the results in FP64."""
+        exact = self._again(scalars, in_fp64=True)
+        for operand, value in zip(self._workload.written, exact, strict=True):
+            self._workload.actual(operand).copy_(value.reshape(operand.dims or []))
+        device.synchronize()
+
     def reconsider(self, scalars: list[int]) -> bool:
         """Expects the last call's choices where they are as right. True for an ambiguous draw."""
         workload = self._workload

@@ -1,8 +1,9 @@
 //! Every element of every output, against the reference.
 
 use super::interface::{Call, Check};
-use crate::judge::protocol::{Ending, Failure, Guide, Part, Step};
-use crate::judge::trial::{Domain, mismatch};
+use crate::judge::loader::Comparison;
+use crate::judge::protocol::{Ending, Failure, Guide, Part, Role, Step};
+use crate::judge::trial::{Domain, REFERENCE_ERRORS, mismatch};
 use crate::problem::{Operand, Origin};
 
 pub struct Values;
@@ -47,29 +48,83 @@ fn ask_the_reference(call: &Call) -> Step<Option<Failure>> {
 /// measured, and its choices between values that nearly tie have been weighed against the kernel's.
 fn compare_with_care(call: &mut Call) -> Step<Option<Failure>> {
     call.expected.restore()?;
-    let mut failure = compare(call)?;
+    let failure = compare(call)?;
     if failure.is_none() || call.expected.calibration.is_none() {
         return Ok(failure);
     }
     let is_usual = call.data.domain() == Domain::Usual;
-    if !call.expected.calibrate(call.data)? && !is_usual {
+    let is_accurate = call.expected.calibrate(call.data)?;
+    if !is_accurate && !is_usual {
         return Ok(None);
     }
     let chooses = call.expected.operations.is_some_and(|own| own.chooses);
     if chooses && !call.expected.reconsider()? && !is_usual {
         return Ok(None);
     }
-    failure = compare(call)?;
-    let caveat = (call.expected.calibration.as_ref()).and_then(|own| own.caveat());
-    Ok(failure.map(|mut failure| {
-        if let Some(caveat) = caveat {
-            failure.add_hint(&format!("Note that {caveat}."));
+    let Some(mut failure) = compare(call)? else {
+        return Ok(None);
+    };
+    if let Some(caveat) = (call.expected.calibration.as_ref()).and_then(|own| own.caveat()) {
+        if !is_accurate && exact_result_fares_alike(call, &failure, chooses)? {
+            return Err(undecidable(call, &failure, &caveat));
         }
-        if chooses {
-            failure.add_hint(MANY_ANSWERS);
+        failure.add_hint(&format!("Note that {caveat}."));
+    }
+    if chooses {
+        failure.add_hint(MANY_ANSWERS);
+    }
+    Ok(Some(failure))
+}
+
+/// Whether the reference's FP64 result, as a kernel's output, would miss about as often and as far.
+/// The failure then says nothing about the kernel. This overwrites the kernel's outputs.
+fn exact_result_fares_alike(call: &mut Call, failure: &Failure, chooses: bool) -> Step<bool> {
+    // A reference that misses its own result is random or keeps state, which the verdict will say.
+    let is_reference = match &call.expected.stage.plan.baseline {
+        Part::Script(own) => own.is_reference && !own.is_compiled,
+        Part::Library(_) => false,
+    };
+    if failure.mismatches == 0 || (call.role == Role::Baseline && is_reference) {
+        return Ok(false);
+    }
+    let misses = |call: &Call| -> Step<Comparison> {
+        let mut bounds = call.expected.bounds(call.data).into_iter();
+        let own = bounds.find(|own| own.tensor.name == failure.tensor);
+        let own = own.expect("a failure names an output");
+        Ok((call.expected.stage.library).compare(own.tensor, &own.tolerance)?)
+    };
+    let kernel = misses(call)?;
+    call.expected.answer_exactly()?;
+    if chooses {
+        call.expected.reconsider()?;
+    }
+    let exact = misses(call)?;
+    Ok(kernel.unwritten + kernel.nans == 0
+        && kernel.mismatches as f64 <= REFERENCE_ERRORS * exact.mismatches as f64
+        && kernel.sum_of_squares_used.sqrt() <= REFERENCE_ERRORS * exact.sum_of_squares_used.sqrt())
+}
+
+fn undecidable(call: &Call, failure: &Failure, caveat: &str) -> Ending {
+    let without_tf32 = match call.expected.operations.is_some_and(|own| own.allows_tf32) {
+        true => {
+            "turn TF32 off in both the reference and the kernel (`torch.backends.cudnn.allow_tf32 = False` for convolutions), "
         }
-        failure
-    }))
+        false => "",
+    };
+    Ending::InvalidProblem(format!(
+        "its reference is too inaccurate to judge by: at {}, the {} differs from it in {} of {} elements of {}, and \
+         the exact result differs about as much. Note that {caveat}. To get a verdict, {without_tf32}judge a smaller \
+         part of it, or define `check(inputs, outputs)` beside it",
+        call.expected.stage.workload().shape,
+        if call.role == Role::Baseline {
+            "baseline"
+        } else {
+            "kernel"
+        },
+        failure.mismatches,
+        failure.elements,
+        failure.tensor
+    ))
 }
 
 fn compare(call: &mut Call) -> Step<Option<Failure>> {

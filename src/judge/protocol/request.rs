@@ -65,6 +65,10 @@ pub enum LoaderRequest<'a> {
         /// An error that TF32 could cause counts only up to this.
         most_error: f64,
     },
+    /// Replace the last call's outputs with the reference's FP64 results.
+    AnswerExactly {
+        scalars: &'a [u64],
+    },
     /// Make the last call's choices the expected ones, wherever they are as right as the
     /// reference's: `Excused`.
     Reconsider {

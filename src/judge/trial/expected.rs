@@ -252,6 +252,15 @@ impl<'a> Expected<'a> {
         Ok(!is_ambiguous)
     }
 
+    /// Puts the reference's FP64 results in the place of the last call's outputs.
+    pub fn answer_exactly(&mut self) -> Step<()> {
+        self.restore()?;
+        self.stage.enter(Role::Reference);
+        let scalars = &self.inputs.scalars;
+        (self.stage.library.loader).tell(&LoaderRequest::AnswerExactly { scalars })?;
+        Ok(())
+    }
+
     /// Undoes `reconsider`, before another call on the same draw is looked at.
     pub fn restore(&mut self) -> Step<()> {
         if self.is_reconsidered {

@@ -13,3 +13,4 @@ pub use data::{Data, Delivery, Domain, Leeway, Random, Symptoms};
 pub use expected::{Drawing, Expected};
 pub use inputs::{Inputs, first_varied};
 pub use stage::Stage;
+pub use tolerance::REFERENCE_ERRORS;

@@ -32,7 +32,7 @@ const MOST_RMS_USED: f64 = 0.45;
 /// For a narrow output, calibration adds room for a few roundings, most of which should stay unused.
 const MOST_RMS_USED_OF_CALIBRATED: f64 = 0.2;
 /// A kernel may err three times as far as its reference, and in the other direction.
-const REFERENCE_ERRORS: f64 = 4.0;
+pub const REFERENCE_ERRORS: f64 = 4.0;
 /// A reference that errs more is discontinuous or ill-conditioned, and no tolerance can cover it.
 pub const MOST_REFERENCE_ERROR: f64 = 1.0 / 16.0;
 /// With fewer elements, that mean is luck.
