@@ -58,7 +58,7 @@ pub struct Bounds<'a> {
     pub most_rms_used: Option<f64>,
     /// The root mean square of the expected values.
     pub size: f64,
-    /// The mean of one earlier draw, as a kernel that ignores its input might return.
+    /// The mean over the first draws, as a kernel that ignores its input might return.
     pub typical: f64,
 }
 
@@ -135,7 +135,8 @@ impl<'a> Expected<'a> {
                 expected.calibrate(&Random)?;
             }
             for (output, summary) in expected.outputs.iter_mut().zip(&expected.summaries) {
-                output.typical = summary.sum / output.tensor.count() as f64;
+                let mean = summary.sum / output.tensor.count() as f64;
+                output.typical = (output.typical * draw as f64 + mean) / (draw + 1) as f64;
             }
         }
         Ok(expected)
