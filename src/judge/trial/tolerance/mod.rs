@@ -65,6 +65,8 @@ impl Model {
     pub fn most_rms_used(&self, count: u64) -> Option<f64> {
         (count >= FEWEST_FOR_RMS && !self.is_exact).then_some(match self.reference_error {
             Some(_) if self.dtype.bits() == 16 => MOST_RMS_USED_OF_CALIBRATED,
+            // Its tolerance is doubled for rare errors, and not for typical ones.
+            _ if self.sums_fp8() => MOST_RMS_USED / 2.0,
             _ => MOST_RMS_USED,
         })
     }
@@ -156,10 +158,17 @@ impl Model {
             Precision::Tf32 => 1.0 / 256.0,
             Precision::Fp16 if self.may_narrow => factor / 1024.0,
             Precision::Bf16 if self.may_narrow => factor / 128.0,
-            // Hopper sums FP8 products in about 14 bits, between promotions to FP32.
+            // Hopper sums FP8 products in about 14 bits, between promotions to FP32. The error
+            // follows the partial sums, so its tail is long: 2^-13 is typical, and cuBLASLt has
+            // exceeded 2^-9.
+            Precision::Fp8 if self.sums_fp8() => 1.0 / 256.0,
             Precision::Fp8 => 1.0 / 512.0,
             _ => 0.0,
         }
+    }
+
+    fn sums_fp8(&self) -> bool {
+        self.precision == Precision::Fp8 && self.contracts
     }
 }
 
