@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import ctypes
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -12,7 +13,7 @@ from .complaint import Complaint, Json
 from .inputs import Inputs
 from .program import Program
 from .side import Side
-from .workload import Workload
+from .workload import Operand, Workload
 
 
 class Reference(Side):
@@ -48,19 +49,14 @@ class Reference(Side):
 
     def answer_exactly(self, scalars: list[int]) -> None:
         """Replaces the last call's outputs with the results in FP64."""
-        exact = self._again(scalars, in_fp64=True)
-        for operand, value in zip(self._workload.written, exact, strict=True):
-            self._workload.actual(operand).copy_(value.reshape(operand.dims or []))
-        device.synchronize()
+        self._overwrite(self._workload.actual, self._again(scalars, in_fp64=True))
 
     def reconsider(self, scalars: list[int]) -> bool:
         """Expects the last call's choices where they are as right. True for an ambiguous draw."""
         workload = self._workload
         actual = [workload.actual(operand) for operand in workload.written]
         values, is_ambiguous = choices.reconsider(lambda wide: self._again(scalars, wide), actual)
-        for operand, value in zip(workload.written, values, strict=True):
-            workload.expected(operand).copy_(value.reshape(operand.dims or []))
-        device.synchronize()
+        self._overwrite(workload.expected, values)
         return is_ambiguous
 
     def objection(self, scalars: list[int], of_expected: bool) -> str | None:
@@ -89,6 +85,13 @@ class Reference(Side):
             results = self._compute(values, function)
         in_place = [v for o, v in zip(self._workload.inputs, values, strict=False) if o.is_written]
         return [torch.as_tensor(own, device=device.NAME).detach() for own in in_place + results]
+
+    def _overwrite(
+        self, target: Callable[[Operand], torch.Tensor], values: list[torch.Tensor]
+    ) -> None:
+        for operand, value in zip(self._workload.written, values, strict=True):
+            target(operand).copy_(value.reshape(operand.dims or []))
+        device.synchronize()
 
     def _values(self, scalars: list[int], copied: Any) -> list[Any]:
         workload = self._workload

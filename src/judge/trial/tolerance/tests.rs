@@ -178,7 +178,7 @@ fn one_lost_integer_fails_in_a_sum_too_long_for_random_data_to_show_it() {
 }
 
 #[test]
-fn a_long_fp8_sum_passes_only_if_it_is_promoted() {
+fn a_long_fp8_sum_of_positive_terms_passes_only_if_it_is_promoted() {
     let (mut random, length) = (Rng::with_seed(3), 4096);
     let model = sum_model(Dtype::Bfloat16, Precision::Fp8, length);
     let positive = |value: f32| narrow(value.abs(), 3, true);
